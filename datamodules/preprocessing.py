@@ -1,0 +1,86 @@
+"""From a decoded frame to a model's input. Training and inference both go through here."""
+
+from dataclasses import dataclass
+
+import simplejpeg
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from datamodules.errors import InputError
+
+Size = tuple[int, int]
+
+
+def as_size(size: int | Size | list[int]) -> Size:
+    """(height, width); one number stands for a square."""
+    height, width = (size, size) if isinstance(size, int) else size
+    return height, width
+
+
+def cut(frames: Tensor, size: Size, top: float = 0.5, left: float = 0.5) -> Tensor:
+    """A view of ``size`` into (..., H, W), placed from 0 to 1 within the spare height and width."""
+    row, column = (
+        min(int(place * (have - want + 1)), have - want)
+        for place, have, want in zip((top, left), frames.shape[-2:], size, strict=True)
+    )
+    return frames[..., row : row + size[0], column : column + size[1]]
+
+
+def encode_jpeg(frame: Tensor, quality: int) -> bytes:
+    """Compresses one uint8 (3, H, W) frame."""
+    pixels = frame.permute(1, 2, 0).contiguous().numpy()
+    return simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420")
+
+
+def decode_jpegs(images: list[bytes] | list[memoryview]) -> Tensor:
+    """Decodes JPEGs of one size into uint8 (N, 3, H, W)."""
+    height, width, *_ = simplejpeg.decode_jpeg_header(images[0])
+    frames = torch.empty(len(images), height, width, 3, dtype=torch.uint8)
+    for image, frame in zip(images, frames.numpy(), strict=True):
+        simplejpeg.decode_jpeg(image, buffer=frame)
+    return frames.permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How frames are prepared. Checkpoints carry it, so that inference sees what evaluation saw.
+
+    Attributes:
+        fps: Steps per second; None keeps every frame.
+        keep_aspect: Scale until ``resize`` is covered, rather than stretch to it.
+        jpeg_quality: Of the frame store; None where frames are kept losslessly.
+    """
+
+    fps: float | None
+    resize: Size
+    crop: Size
+    keep_aspect: bool = False
+    jpeg_quality: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not 0 < self.fps <= 1000:
+            raise InputError(f"fps must be above 0 and at most 1000, not {self.fps}.")
+        if not all(0 < crop <= resize <= 4096 for crop, resize in zip(self.crop, self.resize, strict=True)):
+            raise InputError(f"crop {self.crop} must fit inside resize {self.resize}, which is at most 4096.")
+
+    def scaled_size(self, height: int, width: int) -> Size:
+        if not self.keep_aspect:
+            return self.resize
+        factor = max(self.resize[0] / height, self.resize[1] / width)
+        return round(height * factor), round(width * factor)
+
+    def scale(self, frames: Tensor) -> Tensor:
+        """Resizes uint8 (N, 3, H, W) to the size that the store keeps."""
+        size = self.scaled_size(*frames.shape[-2:])
+        if size == frames.shape[-2:]:
+            return frames
+        frames = frames.contiguous(memory_format=torch.channels_last)  # the layout with a vectorised kernel
+        return interpolate(frames, size, mode="bilinear", antialias=True)
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        """Full-size uint8 (N, 3, H, W) to the uint8 centre crops that evaluation would read."""
+        frames = self.scale(frames)
+        if self.jpeg_quality is not None:
+            frames = decode_jpegs([encode_jpeg(frame, self.jpeg_quality) for frame in frames])
+        return cut(cut(frames, self.resize), self.crop)

@@ -1,0 +1,28 @@
+"""The one rule that ties frames, steps and seconds together."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Times = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+# Matroska and ELAN round to milliseconds, so two times this close are the same instant.
+TIME_TOLERANCE = 0.00051
+
+
+def frame_rate(times: Times) -> float | None:
+    """Mean frames per second, or None for a single frame."""
+    return float((len(times) - 1) / times[-1]) if times[-1] > 0 else None
+
+
+def duration(times: Times) -> float:
+    """Seconds until the last frame stops showing."""
+    return float(times[-1] * len(times) / max(len(times) - 1, 1))
+
+
+def step_frames(times: Times, fps: float | None) -> Indices:
+    """The frame behind each step: step k is the last frame at or before k / fps. None keeps every frame."""
+    if fps is None:
+        return np.arange(len(times))
+    count = max(int(np.ceil((duration(times) - 2 * TIME_TOLERANCE) * fps)), 1)
+    return np.searchsorted(times, np.arange(count) / fps + TIME_TOLERANCE, side="right") - 1
