@@ -1,0 +1,97 @@
+"""An image model on each frame, then an LSTM over time."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_video.backbones.base import CausalBackbone, State
+from lightning_video.backbones.normalize import Normalize
+
+
+class FrameLSTM(CausalBackbone):
+    """ResNet-50+LSTM, ViT-S+LSTM, or an LSTM on any other frame encoder.
+
+    Args:
+        encoder: A timm model's name, or a module from (N, 3, H, W) to (N, D) that has ``num_features``.
+        hidden_size: Width of the LSTM, and so of the features.
+        pretrained: Download the named encoder's weights.
+        num_layers: Stacked LSTM layers.
+        dropout: Applied to the encoder's features in training.
+    """
+
+    def __init__(
+        self,
+        encoder: str | nn.Module = "resnet50",
+        hidden_size: int = 512,
+        pretrained: bool = False,
+        num_layers: int = 1,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        if isinstance(encoder, str):
+            encoder = _create_timm_encoder(encoder, pretrained)
+        elif pretrained:
+            raise ValueError(f"pretrained=True needs a timm model's name, got a {type(encoder).__name__}")
+        self.num_features = hidden_size
+        self.normalize = Normalize.for_image_model(encoder)
+        self.encoder = encoder
+        self.required_size = _required_frame_size(encoder)
+        self.dropout = nn.Dropout(dropout)
+        self.lstm = nn.LSTM(_output_width(encoder), hidden_size, num_layers, batch_first=True)
+
+    def initial_state(self, video: Tensor) -> State:
+        shape = (len(video), self.lstm.num_layers, self.num_features)
+        return self.lstm.weight_hh_l0.new_zeros(shape), self.lstm.weight_hh_l0.new_zeros(shape)
+
+    def stream(self, video: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        return self._recur(self._encode(video), state or self.initial_state(video))
+
+    def forward_windows(self, video: Tensor, windows: Tensor) -> Tensor:
+        """Features (B, W, D) at the end of each window, encoding every frame that is needed once.
+
+        Args:
+            video: (B, T, 3, H, W).
+            windows: Frame indices (W, t). The LSTM starts afresh on each row.
+        """
+        needed, places = windows.to(video.device).unique(return_inverse=True)
+        sequences = self._encode(video[:, needed])[:, places].flatten(0, 1)
+        features, _ = self._recur(sequences, self.initial_state(sequences))
+        return features[:, -1].unflatten(0, (len(video), len(windows)))
+
+    def _encode(self, video: Tensor) -> Tensor:
+        frames = self.normalize(video).flatten(0, 1)
+        if self.required_size is not None and frames.shape[-2:] != self.required_size:
+            frames = F.interpolate(frames, self.required_size, mode="bilinear")
+        return self.dropout(self.encoder(frames)).unflatten(0, video.shape[:2])
+
+    def _recur(self, encoded: Tensor, state: State) -> tuple[Tensor, State]:
+        hidden, cell = (part.transpose(0, 1).contiguous() for part in state)
+        # Rounding piles up in the cell over a long stream, and many CPUs have no bfloat16 LSTM.
+        with torch.autocast(encoded.device.type, enabled=False):
+            features, (hidden, cell) = self.lstm(encoded.to(hidden.dtype), (hidden, cell))
+        return features, (hidden.transpose(0, 1), cell.transpose(0, 1))
+
+
+def _create_timm_encoder(name: str, pretrained: bool) -> nn.Module:
+    import timm
+
+    try:
+        return timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True, dynamic_img_pad=True)
+    except TypeError:  # only the ViT families know these options
+        return timm.create_model(name, pretrained, num_classes=0)
+
+
+def _required_frame_size(encoder: nn.Module) -> tuple[int, int] | None:
+    """The one size that models such as Swin and MLP-Mixer accept."""
+    config = getattr(encoder, "pretrained_cfg", {})
+    if not config.get("fixed_input_size") or getattr(encoder, "dynamic_img_size", False):
+        return None
+    return getattr(getattr(encoder, "patch_embed", None), "img_size", None) or config["input_size"][1:]
+
+
+def _output_width(encoder: nn.Module) -> int:
+    # Some timm models, such as MobileNetV3, widen their features after pooling.
+    width = getattr(encoder, "head_hidden_size", None) or getattr(encoder, "num_features", None)
+    if not isinstance(width, int):
+        raise TypeError(f"The encoder {type(encoder).__name__} needs num_features: the width of its output")
+    return width

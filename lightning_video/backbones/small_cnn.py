@@ -1,0 +1,52 @@
+"""A frame encoder small enough to train on a CPU."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_video.blueprint import RecordsInitArgs
+
+
+class SmallCNN(RecordsInitArgs, nn.Module):
+    """Strided convolutions from frames (N, 3, H, W) to features (N, D), meant for about 48 px.
+
+    It ends on a coarse grid instead of a global average, because where things are matters for steering.
+
+    Args:
+        widths: Channels of each layer. Every layer halves the resolution.
+        grid: Rows and columns that are kept, whatever the frame size.
+        norm: ``"group"`` keeps frames independent of each other in training too, which suits tiny batches.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (16, 32, 64, 64),
+        grid: int = 3,
+        norm: Literal["batch", "group"] = "batch",
+    ) -> None:
+        super().__init__()
+        if norm not in ("batch", "group"):
+            raise ValueError(f"norm must be 'batch' or 'group', got {norm!r}")
+        if not widths or grid < 1:
+            raise ValueError(f"SmallCNN needs a layer and a grid of at least 1, got {widths=} and {grid=}")
+        self.grid = grid
+        self.num_features = widths[-1] * grid**2
+        self.layers = nn.Sequential()
+        for before, width in pairwise((3, *widths)):
+            self.layers += nn.Sequential(
+                nn.Conv2d(before, width, kernel_size=3, stride=2, padding=1, bias=False),
+                nn.BatchNorm2d(width) if norm == "batch" else nn.GroupNorm(math.gcd(width, 4), width),
+                nn.ReLU(inplace=True),
+            )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Only the input is channels-last: convolutions follow it, and safetensors refuses such weights.
+        maps = self.layers(frames.contiguous(memory_format=torch.channels_last))
+        if maps.shape[-2:] != (self.grid, self.grid):
+            maps = F.adaptive_avg_pool2d(maps, self.grid)
+        return maps.flatten(1)
