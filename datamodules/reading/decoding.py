@@ -1,0 +1,116 @@
+"""Decodes chosen frames with PyAV. Each is checked against the table, so a seek is never trusted."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+from torch import Tensor
+
+from datamodules.errors import VideoError
+from datamodules.reading.opening import open_video
+from datamodules.reading.table import FrameTable, stamp_of
+from datamodules.timeline import Indices
+
+_WORTH_A_SEEK = 32  # frames; over fewer, decoding on costs less than opening the file again
+
+
+def decodable_packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """Packets from the next keyframe on, and last an empty one, which drains the decoder."""
+    for packet in itertools.dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
+        if packet.is_corrupt:
+            raise VideoError(f"{path}: damaged or truncated: a frame's data is incomplete.")
+        # An empty packet with a place in the file repeats a frame; the decoder would take it for the end.
+        if packet.size or packet.pos is None:
+            yield packet
+
+
+def decode_frames(path: Path, table: FrameTable, indices: Indices) -> Iterator[Tensor]:
+    """Upright uint8 (3, H, W) frames at strictly increasing ``indices``."""
+    starts = table.keyframes[np.searchsorted(table.keyframes, indices, side="right") - 1]
+    jumps = np.flatnonzero(starts[1:] - indices[:-1] > _WORTH_A_SEEK) + 1
+    reformatter = VideoReformatter()
+    for run in np.split(indices, jumps):
+        for frame in _decode_run(path, table, deque(run.tolist())):
+            yield _upright_rgb(frame, table, reformatter)
+
+
+def _decode_run(path: Path, table: FrameTable, wanted: deque[int]) -> Iterator[av.VideoFrame]:
+    """Some containers seek past the keyframe asked for, and some keyframes do not stand alone.
+
+    So this tries the nearest keyframe, then the one before, and at last the start of the file.
+    """
+    nearest = table.keyframes[table.keyframes <= wanted[0]][-2:].tolist()
+    for keyframe in sorted({0, *nearest}, reverse=True):
+        yield from _decode_from(path, table, keyframe, wanted)
+        if not wanted:
+            return
+    raise VideoError(f"{path}: damaged: frame {wanted[0]} of {len(table.stamps)} cannot be decoded.")
+
+
+def _decode_from(path: Path, table: FrameTable, keyframe: int, wanted: deque[int]) -> Iterator[av.VideoFrame]:
+    """Takes frames off ``wanted`` as it yields them, and stops early if the file departs from the table."""
+    stamps = table.stamps
+    with open_video(path) as (container, stream):
+        if keyframe:
+            container.seek(int(stamps[keyframe]), stream=stream)
+        needed = set(stamps[[keyframe, *wanted]].tolist()) if table.skips_frames else None
+        frames = _decode_packets(decodable_packets(path, container, stream), stream, needed)
+        position = keyframe
+        if keyframe:
+            start = _start_of_decoding(frames, table, wanted[0])
+            if start is None:
+                return
+            position, frames = start[0], itertools.chain([start[1]], frames)
+        for frame in frames:
+            stamp = stamp_of(frame)
+            while table.skips_frames and position < wanted[0] and stamps[position] < stamp:
+                position += 1
+            if stamps[position] != stamp:
+                return
+            if frame.is_corrupt:
+                raise VideoError(f"{path}: damaged at frame {position} of {len(stamps)}.")
+            if position == wanted[0]:
+                wanted.popleft()
+                yield frame
+                if not wanted:
+                    return
+            position += 1
+
+
+def _decode_packets(
+    packets: Iterator[av.Packet], stream: av.VideoStream, needed: set[int] | None
+) -> Iterator[av.VideoFrame]:
+    for packet in packets:
+        if needed is not None:
+            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in needed else "NONREF"
+        yield from packet.decode()  # type: ignore[misc]
+
+
+def _start_of_decoding(
+    frames: Iterator[av.VideoFrame], table: FrameTable, latest: int
+) -> tuple[int, av.VideoFrame] | None:
+    """The keyframe that a seek led to, with its index, unless that is unknown or after ``latest``."""
+    frame = next((frame for frame in frames if frame.key_frame), None)
+    if frame is None:
+        return None
+    keyframes = table.keyframes[table.keyframes <= latest]
+    matches = keyframes[table.stamps[keyframes] == stamp_of(frame)]
+    return (int(matches[0]), frame) if len(matches) else None
+
+
+def _upright_rgb(frame: av.VideoFrame, table: FrameTable, reformatter: VideoReformatter) -> Tensor:
+    transpose, flip_rows, flip_columns = table.orientation
+    height, width = table.size[::-1] if transpose else table.size
+    rgb = reformatter.reformat(frame, width, height, "rgb24", threads=1)
+    pixels = torch.from_numpy(rgb.to_ndarray())
+    if transpose:
+        pixels = pixels.transpose(0, 1)
+    if flips := [axis for axis, flip in enumerate((flip_rows, flip_columns)) if flip]:
+        pixels = pixels.flip(flips)
+    return pixels.permute(2, 0, 1)

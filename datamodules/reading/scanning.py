@@ -1,0 +1,147 @@
+"""Lists the frames of a video file: from its packets where each is one frame, and else by decoding it."""
+
+import itertools
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.sidedata.sidedata import SideDataContainer
+from numpy.typing import NDArray
+
+from datamodules.errors import VideoError
+from datamodules.reading import decord_clips
+from datamodules.reading.decoding import decodable_packets
+from datamodules.reading.limits import MAX_FRAMES, check_length, check_size
+from datamodules.reading.opening import open_video
+from datamodules.reading.table import NO_STAMP, FrameTable, Orientation, stamp_of
+from datamodules.reading.truncation import check_whole
+from datamodules.timeline import Indices
+
+# VP8 is absent because its hidden reference frames have packets of their own.
+_ONE_FRAME_A_PACKET = ("h264", "hevc", "av1", "vp9", "mpeg4", "mjpeg", "prores", "ffv1", "rawvideo")
+_KEEPS_DISPLAY_TIMES = ("mov", "matroska", "mpegts", "flv")
+_MPEG4_PLACEHOLDER_BYTES = 19  # a packet this small may say only "no new frame"
+_MAX_REORDERING = 32  # frames; a clock that goes back by more has been restarted
+_FALLBACK_FPS = 25  # FFmpeg's, for a stream that states none
+
+
+@dataclass(frozen=True)
+class _Packets:
+    """The packets of a stream, in decoding order."""
+
+    stamps: Indices
+    sizes: Indices
+    is_key: NDArray[np.bool_]
+    is_shown: NDArray[np.bool_]  # false where an edit list hides the frame
+
+
+def scan_file(path: Path) -> FrameTable:
+    with open_video(path) as (container, stream):
+        container_format = container.format.name.partition(",")[0]
+        check_whole(path, container_format)
+        check_length(path, len(stream.index_entries))
+        packets, first = _read_packets(path, container, stream)
+        check_size(path, first.height, first.width)
+        by_packets = _packets_are_frames(packets, first, container_format, stream)
+        if by_packets:
+            stamps = np.sort(packets.stamps[packets.is_shown])
+            is_key = np.isin(stamps, packets.stamps[packets.is_key])
+        else:
+            stamps, is_key = _decode_stamps(path)
+        timed = _tell_time(stamps)
+        orientation = _orientation(first)
+        assert stream.time_base is not None
+        table = FrameTable(
+            stamps=stamps,
+            keyframes=np.union1d([0], np.flatnonzero(is_key & timed)),
+            tick=(stream.time_base.numerator, stream.time_base.denominator),
+            timed=timed,
+            nominal_fps=float(stream.guessed_rate or _FALLBACK_FPS),
+            size=(first.width, first.height) if orientation.transpose else (first.height, first.width),
+            orientation=orientation,
+            skips_frames=by_packets and stream.codec_context.name == "h264",
+            suits_decord=by_packets
+            and container_format == "mov"
+            and not any(orientation)
+            and decord_clips.suits(stream, first, packets.stamps, packets.is_key),
+        )
+    check_length(path, len(stamps), table.times[-1])
+    return table
+
+
+def _read_packets(
+    path: Path, container: InputContainer, stream: av.VideoStream
+) -> tuple[_Packets, av.VideoFrame]:
+    """Reads every packet, and decodes only as far as the first frame."""
+    rows, first = array("q"), None
+    extradata = stream.codec_context.extradata or b""
+    has_lengths = stream.codec_context.name == "h264" and extradata[:1] == b"\1" and extradata[4:5] == b"\xff"
+    for packet in itertools.islice(decodable_packets(path, container, stream), MAX_FRAMES + 2):
+        if first is None:
+            first = next(iter(packet.decode()), None)
+        if packet.size:
+            rows.extend((stamp_of(packet), packet.size, packet.is_keyframe, not packet.is_discard))
+            if has_lengths and not _lengths_add_up(memoryview(packet)):
+                raise VideoError(f"{path}: damaged near byte {packet.pos:,}.")
+    if first is None:
+        raise VideoError(f"{path}: has no frame that can be decoded.")
+    stamps, sizes, is_key, is_shown = np.array(rows).reshape(-1, 4).T
+    check_length(path, len(stamps))
+    return _Packets(stamps, sizes, is_key > 0, is_shown > 0), first
+
+
+def _lengths_add_up(packet: memoryview) -> bool:
+    """Whether a packet is a chain of H.264 units, each after its length. decord would hide a broken one."""
+    end = 0
+    while end + 4 < len(packet) and (length := int.from_bytes(packet[end : end + 4])):
+        end += 4 + length
+    return 0 < end <= len(packet) and not any(packet[end:])
+
+
+def _packets_are_frames(
+    packets: _Packets, first: av.VideoFrame, container_format: str, stream: av.VideoStream
+) -> bool:
+    codec = stream.codec_context.codec.canonical_name
+    shown = packets.stamps[packets.is_shown]
+    return (
+        codec in _ONE_FRAME_A_PACKET
+        and (container_format in _KEEPS_DISPLAY_TIMES or not stream.codec_context.has_b_frames)
+        and not (codec == "mpeg4" and packets.sizes.min() <= _MPEG4_PLACEHOLDER_BYTES)
+        and not first.interlaced_frame  # each field may have a packet
+        and _tell_time(shown)
+        and shown.min() == first.pts  # a cut in an open GOP leaves frames that cannot be decoded
+    )
+
+
+def _decode_stamps(path: Path) -> tuple[Indices, NDArray[np.bool_]]:
+    """Each frame's stamp and whether it is a keyframe."""
+    rows = np.fromiter(_decoded_rows(path), np.dtype((np.int64, 2)))
+    return rows[:, 0].copy(), rows[:, 1] > 0
+
+
+def _decoded_rows(path: Path) -> Iterator[tuple[int, bool]]:
+    with open_video(path) as (container, stream):
+        for packet in decodable_packets(path, container, stream):
+            yield from ((stamp_of(frame), frame.key_frame) for frame in packet.decode())
+
+
+def _tell_time(stamps: Indices) -> bool:
+    """Whether ``stamps`` are all there, all different, and in order but for the shuffle of B-frames."""
+    if not len(stamps) or stamps.min() == NO_STAMP:
+        return False
+    order = np.argsort(stamps)
+    displaced = np.abs(order - np.arange(len(stamps))).max()
+    return bool(displaced <= _MAX_REORDERING and np.diff(stamps[order]).all())
+
+
+def _orientation(frame: av.VideoFrame) -> Orientation:
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    if matrix is None:
+        return Orientation()
+    # The matrix takes the stored point (x, y) to (ax + cy, bx + dy).
+    a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    return Orientation(True, b < 0, c < 0) if abs(b) > abs(a) else Orientation(False, d < 0, a < 0)
