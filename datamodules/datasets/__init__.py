@@ -1,0 +1,1 @@
+"""One module per dataset. Each says only where its videos and labels are."""

@@ -1,0 +1,110 @@
+"""Finding videos on disk, without opening any."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from datamodules.errors import InputError
+from datamodules.reading import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+
+MAX_VIDEOS = 2_000_000
+
+
+@dataclass
+class Listing:
+    """What lies under a root, as sorted paths relative to it, with forward slashes.
+
+    They are strings because ``Path`` objects cost seconds at the size of Kinetics.
+    """
+
+    video_files: list[str]
+    frame_folders: list[str]
+    other_files: list[str]
+
+    @property
+    def videos(self) -> list[str]:
+        return sorted(self.video_files + self.frame_folders)
+
+
+def list_folder(root: Path) -> Listing:
+    """Everything under ``root`` at any depth, through links, but for hidden entries and single images."""
+    listing = Listing([], [], [])
+    if root.is_dir():
+        _visit(str(root), "", listing, ancestors=frozenset())
+    return Listing(sorted(listing.video_files), sorted(listing.frame_folders), sorted(listing.other_files))
+
+
+def _visit(folder: str, prefix: str, listing: Listing, ancestors: frozenset[str]) -> None:
+    if (real := os.path.realpath(folder)) in ancestors:
+        return
+    found_before = len(listing.video_files) + len(listing.frame_folders)
+    if found_before > MAX_VIDEOS:
+        raise InputError(f"Stopped at {folder}: a dataset may hold at most {MAX_VIDEOS:,} videos.")
+    has_frames = False
+    for entry in _visible_entries(folder):
+        suffix = entry.name[entry.name.rfind(".") :].lower()
+        if suffix in IMAGE_SUFFIXES:
+            has_frames = has_frames or any(character.isdigit() for character in entry.name[: -len(suffix)])
+        elif entry.is_dir():
+            _visit(entry.path, f"{prefix}{entry.name}/", listing, ancestors | {real})
+        elif suffix in VIDEO_SUFFIXES:
+            listing.video_files.append(prefix + entry.name)
+        else:
+            listing.other_files.append(prefix + entry.name)
+    # Pictures beside or above videos are thumbnails, not frames.
+    if has_frames and prefix and len(listing.video_files) + len(listing.frame_folders) == found_before:
+        listing.frame_folders.append(prefix[:-1])
+
+
+def _visible_entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from (entry for entry in entries if not entry.name.startswith((".", "__MACOSX")))
+    except PermissionError:
+        return  # As with lost+found. A listed video in such a folder is reported as missing.
+
+
+def base_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def without_video_suffix(path: str) -> str:
+    stem, dot, suffix = path.rpartition(".")
+    return stem if dot + suffix.lower() in VIDEO_SUFFIXES else path
+
+
+class VideoNames:
+    """Finds videos by what people call them: any tail of the path, with or without the extension."""
+
+    def __init__(self, root: Path, videos: Iterable[str]) -> None:
+        self._root_prefix = _spelling(root.absolute().as_posix()) + "/"
+        self._by_tail: dict[str, list[str]] = defaultdict(list)
+        for video in videos:
+            stem = without_video_suffix(video)
+            # The leading slash anchors a name at the root, and the trailing one marks a folder.
+            for name in (f"/{stem}", f"/{video}" if stem != video else f"/{video}/"):
+                parts = _spelling(name).casefold().split("/")
+                for first in range(len(parts)):
+                    self._by_tail["/".join(parts[first:])].append(video)
+
+    def matching(self, name: str) -> list[str]:
+        """The videos that ``name`` can mean. A whole path with its extension, or exact case, breaks a tie."""
+        name = _spelling(name)
+        if name.startswith(self._root_prefix):
+            name = name[len(self._root_prefix) - 1 :]
+        elif name.startswith("./"):
+            name = name[1:]
+        matches = self._by_tail.get(name.casefold(), [])
+        if len(matches) > 1 and name != without_video_suffix(name):
+            matches = [video for video in matches if _spelling(video) == name] or matches
+        if len(matches) > 1:
+            matches = [video for video in matches if name in f"/{_spelling(video)}/"] or matches
+        return matches
+
+
+def _spelling(name: str) -> str:
+    """Windows writes backslashes, and macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/")
