@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_video.backbones.base import CausalBackbone, State
+from lightning_video.backbones.image_models import create_image_model
 from lightning_video.backbones.normalize import Normalize
 
 
@@ -29,7 +30,7 @@ class FrameLSTM(CausalBackbone):
     ) -> None:
         super().__init__()
         if isinstance(encoder, str):
-            encoder = _create_timm_encoder(encoder, pretrained)
+            encoder = create_image_model(encoder, pretrained)
         elif pretrained:
             raise ValueError(f"pretrained=True needs a timm model's name, got a {type(encoder).__name__}")
         self.num_features = hidden_size
@@ -70,15 +71,6 @@ class FrameLSTM(CausalBackbone):
         with torch.autocast(encoded.device.type, enabled=False):
             features, (hidden, cell) = self.lstm(encoded.to(hidden.dtype), (hidden, cell))
         return features, (hidden.transpose(0, 1), cell.transpose(0, 1))
-
-
-def _create_timm_encoder(name: str, pretrained: bool) -> nn.Module:
-    import timm
-
-    try:
-        return timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True, dynamic_img_pad=True)
-    except TypeError:  # only the ViT families know these options
-        return timm.create_model(name, pretrained, num_classes=0)
 
 
 def _required_frame_size(encoder: nn.Module) -> tuple[int, int] | None:
