@@ -1,16 +1,18 @@
 """Finding videos on disk, without opening any."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, VideoError
 from datamodules.reading import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 MAX_VIDEOS = 2_000_000
+FIRST_FRAME = re.compile(r"\D*0*[01]\.\w+")
 
 
 @dataclass
@@ -67,13 +69,46 @@ def _visible_entries(folder: str) -> Iterator[os.DirEntry[str]]:
         return  # As with lost+found. A listed video in such a folder is reported as missing.
 
 
+def require_first_frame(folder: Path) -> None:
+    """For datasets that label frames by number. The reader refuses gaps, but cannot know where to begin."""
+    if not any(FIRST_FRAME.fullmatch(entry.name) for entry in _visible_entries(str(folder))):
+        raise VideoError(f"{folder}: the first frame is missing, which would shift every label.")
+
+
 def base_name(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def parent_name(path: str) -> str:
+    return base_name(path.rpartition("/")[0])
 
 
 def without_video_suffix(path: str) -> str:
     stem, dot, suffix = path.rpartition(".")
     return stem if dot + suffix.lower() in VIDEO_SUFFIXES else path
+
+
+def video_stem(path: str) -> str:
+    return without_video_suffix(base_name(path))
+
+
+def grouped(paths: Iterable[str], key: Callable[[str], str | None]) -> dict[str, list[str]]:
+    """``paths`` under their keys, without those that have none."""
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        if name := key(path):
+            groups.setdefault(name, []).append(path)
+    return groups
+
+
+def only_copy(root: Path, paths: Sequence[str], usual_folders: Collection[str] = ()) -> Path:
+    """The one of ``paths`` that is meant: links to one file count once, and a usual folder breaks a tie."""
+    usual = [path for path in paths if parent_name(path).lower() in usual_folders] or paths
+    if len(usual) > 1 and len({(root / path).resolve() for path in usual}) > 1:
+        raise InputError(
+            f"{root} holds both {usual[0]} and {usual[-1]}. Point root at a folder with only one of them."
+        )
+    return root / usual[0]
 
 
 class VideoNames:

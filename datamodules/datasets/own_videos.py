@@ -111,8 +111,8 @@ def catalog_folder(
         problems.append(f"{root / untimed[0]}: a folder of frames has no clock. Set folder_fps to its rate.")
     if not problems and (unmentioned := sorted(on_disk.difference(rows_of))):
         rank_zero_warn(
-            f"{labels_path} never mentions {len(unmentioned)} of the videos, so they are not trained or scored "
-            f"on: {_some_of(unmentioned)}. To use a video with no events, give it a row labelled background."
+            f"{labels_path} never mentions {len(unmentioned)} of the videos, so they are not trained or "
+            f"scored on: {_some_of(unmentioned)}. If a video has no events, give it a row labelled background."
         )
     return catalog
 
@@ -147,8 +147,8 @@ def _stated_split(rows: Sequence[LabelRow], problems: list[str]) -> Split:
         problems.append(f"{first.source}: no row gives the split of {first.video!r}.")
     elif rival := next((row for row in rows if row.split not in (None, first.split)), None):
         problems.append(
-            f"{rival.source}: {rival.video!r} is in {rival.split} here, but in {first.split} in {first.source}. "
-            "A video belongs to one split."
+            f"{rival.source}: {rival.video!r} is in {rival.split} here, but in {first.split} in "
+            f"{first.source}. A video belongs to one split."
         )
     return first.split or "train"
 

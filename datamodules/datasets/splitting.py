@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
 from datamodules.catalog import Split
-from datamodules.datasets.discovery import base_name, without_video_suffix
+from datamodules.datasets.discovery import video_stem
 from datamodules.errors import InputError
 
 
@@ -38,8 +38,7 @@ def draw_splits(
 
 
 def _lot(name: str, seed: int) -> bytes:
-    stem = without_video_suffix(base_name(name))
-    return hashlib.sha256(f"{seed}/{stem}".encode(errors="surrogateescape")).digest()
+    return hashlib.sha256(f"{seed}/{video_stem(name)}".encode(errors="surrogateescape")).digest()
 
 
 def _share(total: int, fraction: float, available: int) -> int:

@@ -1,7 +1,17 @@
 """Label files as people save them, and the labels that they give to each frame."""
 
+from datamodules.labels.frame_classes import FrameClasses
 from datamodules.labels.intervals import BACKGROUND, Interval, Intervals
 from datamodules.labels.labels_file import LabelRow, LabelsFile, read_labels
 from datamodules.labels.table import as_text_cell
 
-__all__ = ["BACKGROUND", "Interval", "Intervals", "LabelRow", "LabelsFile", "as_text_cell", "read_labels"]
+__all__ = [
+    "BACKGROUND",
+    "FrameClasses",
+    "Interval",
+    "Intervals",
+    "LabelRow",
+    "LabelsFile",
+    "as_text_cell",
+    "read_labels",
+]

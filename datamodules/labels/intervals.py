@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datamodules.catalog import NO_LABEL
 from datamodules.errors import LabelError
 from datamodules.timeline import TIME_TOLERANCE, Indices, Times, duration
 
@@ -13,7 +14,7 @@ BACKGROUND = "background"
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """Class ``label`` from ``start`` up to, but not including, ``end``. ``source`` says where that is written."""
+    """Class ``label`` from ``start`` until just before ``end``. ``source`` says where that is written."""
 
     start: float
     end: float
@@ -23,7 +24,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Intervals:
-    """The intervals of one video. A frame in none of them is class 0, the background.
+    """One video's labels. A frame in no interval is background (0); one in two classes has no label.
 
     Attributes:
         max_overrun: Seconds by which an interval may outlast the video. More suggests another unit or video.
@@ -44,7 +45,8 @@ class Intervals:
         labels = np.zeros(len(times), dtype=np.int64)
         for each in self.intervals:
             first, stop = np.searchsorted(times, [each.start - TIME_TOLERANCE, each.end - TIME_TOLERANCE])
-            labels[first:stop] = each.label
+            contested = (labels[first:stop] != 0) & (labels[first:stop] != each.label)
+            labels[first:stop] = np.where(contested, NO_LABEL, each.label)
         return labels
 
     def conflicts(self) -> Iterator[tuple[Interval, Interval]]:

@@ -20,7 +20,7 @@ def decimal_mark(cells: Sequence[str], delimiter: str) -> str:
 
 
 def parse_seconds(text: str, mark: str = ".") -> float:
-    """Seconds from a number, ``mm:ss`` or ``hh:mm:ss``. The ``ValueError`` says what is wrong with ``text``."""
+    """Seconds from a number, ``mm:ss`` or ``hh:mm:ss``. The ``ValueError`` says what is wrong."""
     if ("," if mark == "." else ".") in text:
         raise ValueError(f"is ambiguous: write times like 1250{mark}5, with no thousands separator")
     text = text.replace(mark, ".")

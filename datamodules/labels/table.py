@@ -26,16 +26,26 @@ def row_in(path: Path, number: int) -> str:
     return f"{path}, row {number}"
 
 
+def refuse_oversized(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> None:
+    if (size := path.stat().st_size) > max_bytes:
+        raise LabelError(f"{path}: {size >> 20:,} MiB is over the limit of {max_bytes >> 20:,} MiB.")
+
+
 def read_text(path: Path) -> str:
     """The text of a label file, with any line ending turned into a newline."""
     try:
-        if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-            raise LabelError(f"{path}: {size >> 20} MiB is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
+        refuse_oversized(path)
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise LabelError(f'{path}: not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from error
     except OSError as error:
         raise LabelError(f"{path}: {error.strerror}.") from error
+
+
+def read_lines(path: Path) -> dict[int, str]:
+    """The lines of a list that are neither empty nor comments, by their number in the file."""
+    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    return {number: line for number, line in lines if line and not line.startswith("#")}
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The road and the car's motion that act out a list of manoeuvres. Lengths are in metres; right is positive."""
+"""The road and the car's motion that act out some manoeuvres, in metres, with right as positive."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 LANE_WIDTH = 3.0
 SIGHT = 60.0
-NEAREST_VISIBLE = 4.0
+NEAREST_VISIBLE = 4.4
 MARK_SPACING = 0.25
 CUE_FRAMES = FPS
 TURN_CURVATURE = 0.075

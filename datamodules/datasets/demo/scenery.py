@@ -9,7 +9,7 @@ from datamodules.datasets.demo.route import LANE_WIDTH, SIGHT, Floats, Route
 
 SIZE = 64
 HORIZON = 24
-BONNET = 58
+BONNET = 55
 FOCAL_LENGTH = 48.0
 CAMERA_HEIGHT = 2.8
 ROAD_HALF_WIDTH = 1.5 * LANE_WIDTH

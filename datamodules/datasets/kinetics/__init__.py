@@ -1,0 +1,5 @@
+"""Kinetics, in the layouts that its downloaders leave."""
+
+from datamodules.datasets.kinetics.module import KineticsDataModule
+
+__all__ = ["KineticsDataModule"]
