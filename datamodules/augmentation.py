@@ -82,7 +82,9 @@ class Augmentation:
             cut(clip, self.crop, top, left)
             for clip, (top, left) in zip(batch["video"], draws[:, :2].tolist(), strict=True)
         )
-        video = torch.stack([crop.flip(-1) if flip else crop for crop, flip in zip(crops, flips, strict=True)])
+        video = torch.stack(
+            [crop.flip(-1) if flip else crop for crop, flip in zip(crops, flips, strict=True)]
+        )
         batch["video"] = jitter_colours(video, draws[:, -COLOUR_DRAWS:], self.colour_jitter, scale=1 / 255)
         if self.mirrored is not None and len(self.mirrored):
             for key in batch.keys() & {"labels", "future_labels"}:

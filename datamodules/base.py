@@ -22,6 +22,7 @@ from datamodules.preprocessing import Preprocessing, as_size
 from datamodules.samplers import EvaluationSampler, TrainingSampler
 from datamodules.sampling import EvaluationClips, TrainingClips, TrainingWindows
 from datamodules.store import Cache, FrameStore, default_cache_dir
+from datamodules.timeline import frame_rate, same_rate
 
 MAX_DEFAULT_WORKERS = 8
 
@@ -103,6 +104,7 @@ class ClipDataModule(LightningDataModule, ABC):
         self.views, self.label_fraction = views, label_fraction
         self.inventory = Inventory({})
         self._wanted_layout: ClipLayout | None = None
+        self._resumed_epoch = 0
 
     @abstractmethod
     def find_videos(self) -> Catalog:
@@ -124,6 +126,15 @@ class ClipDataModule(LightningDataModule, ABC):
     def seed(self) -> int:
         """The one given to ``seed_everything``, else 0."""
         return int(os.environ.get("PL_GLOBAL_SEED", 0))
+
+    @property
+    def native_fps(self) -> float | None:
+        """The rate of the untrimmed training videos, if they all share one and ``fps`` does not set it."""
+        if self.preprocessing.fps or self.catalog.trimmed:
+            return None
+        rates = [frame_rate(self.store.times(self.catalog.videos[index])) for index in self._videos("train")]
+        known = sorted(rate for rate in rates if rate)
+        return known[len(known) // 2] if known and same_rate(known[0], known[-1]) else None
 
     def serve(self, horizon: int, context: int, future_frames: bool) -> None:
         """Extends clips as a task needs. Tasks carry history along themselves, so only training gets context."""
@@ -151,7 +162,11 @@ class ClipDataModule(LightningDataModule, ABC):
         if self.inventory.indices.keys() >= set(splits):
             return
         self.inventory = take_inventory(
-            self.catalog, {*splits, *self.inventory.indices}, self.store, self.preprocessing.fps, self.skip_bad_videos
+            self.catalog,
+            {*splits, *self.inventory.indices},
+            self.store,
+            self.preprocessing.fps,
+            self.skip_bad_videos,
         )
         if self.label_fraction < 1 and "train" in self.inventory.indices:
             thin_labels(self.inventory, self.catalog, self.store, self.label_fraction, self.seed)
@@ -174,9 +189,8 @@ class ClipDataModule(LightningDataModule, ABC):
             else TrainingWindows(reader, videos, self.seed, self.temporal_jitter, self.clip_stride)
         )
         sampler = TrainingSampler(len(clips), self.batch_size, self.seed, *self._rank_and_ranks)
-        if self.trainer:
-            # On resuming, Lightning starts the workers before it tells the sampler the epoch.
-            sampler.set_epoch(self.trainer.fit_loop.epoch_progress.current.processed)
+        sampler.set_epoch(max(self._resumed_epoch, self.state_dict()["epoch"]))
+        self._resumed_epoch = 0
         return self._loader(clips, sampler, persistent=True)
 
     def val_dataloader(self) -> DataLoader[Sample] | list[Any]:
@@ -198,7 +212,17 @@ class ClipDataModule(LightningDataModule, ABC):
         """Covers ``videos``, which index the catalog, once and without augmentation."""
         layout = replace(self.training_layout, context=0) if self._wanted_layout else self.training_layout
         clips = EvaluationClips(self._reader(layout), videos, views)
-        return self._loader(clips, EvaluationSampler(clips.samples_per_video, *self._rank_and_ranks), persistent)
+        return self._loader(
+            clips, EvaluationSampler(clips.samples_per_video, *self._rank_and_ranks), persistent
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """On resuming, Lightning starts the workers before it knows the epoch, so we keep it ourselves."""
+        return {"epoch": self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if self.trainer and self.trainer.state.fn == "fit":
+            self._resumed_epoch = state_dict["epoch"]
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         # The draws stay on the host, where reading them costs no wait for the device.

@@ -82,7 +82,9 @@ def choose(count: int, fraction: float, seed: int) -> list[int]:
     return sorted(np.random.default_rng(seed).permutation(count)[: max(round(fraction * count), 1)].tolist())
 
 
-def thin_labels(inventory: Inventory, catalog: Catalog, store: FrameStore, fraction: float, seed: int) -> None:
+def thin_labels(
+    inventory: Inventory, catalog: Catalog, store: FrameStore, fraction: float, seed: int
+) -> None:
     """Keeps ``fraction`` of the training labels, in blocks, as if only some stretches had been labelled."""
     training = inventory.indices["train"]
     if catalog.trimmed:
@@ -94,7 +96,9 @@ def thin_labels(inventory: Inventory, catalog: Catalog, store: FrameStore, fract
         block_of_step = store.times(catalog.videos[index])[steps.frames] // LABEL_BLOCK_SECONDS
         labelled = np.flatnonzero(steps.labels != NO_LABEL)
         boundaries = np.flatnonzero(np.diff(block_of_step[labelled])) + 1
-        blocks += [(index, block, steps.labels[block]) for block in np.split(labelled, boundaries) if len(block)]
+        blocks += [
+            (index, block, steps.labels[block]) for block in np.split(labelled, boundaries) if len(block)
+        ]
         inventory.steps[index] = replace(steps, labels=np.full_like(steps.labels, NO_LABEL))
     for kept in choose(len(blocks), fraction, seed):
         index, block, labels = blocks[kept]

@@ -48,5 +48,7 @@ class EvaluationSampler(DistributedSampler):
         self.num_samples = max(loads)[0]
 
     def __iter__(self) -> Iterator[int]:
-        mine = [index for video in sorted(self.videos) for index in range(self.starts[video], self.ends[video])]
+        mine = [
+            index for video in sorted(self.videos) for index in range(self.starts[video], self.ends[video])
+        ]
         return iter(mine + [FILLER] * (self.num_samples - len(mine)))

@@ -15,6 +15,11 @@ def frame_rate(times: Times) -> float | None:
     return float((len(times) - 1) / times[-1]) if times[-1] > 0 else None
 
 
+def same_rate(first: float, second: float) -> bool:
+    """True of 29.97 and 30, and of a camera that drops the odd frame; false of 24 and 25."""
+    return abs(first - second) <= 0.03 * max(first, second)
+
+
 def duration(times: Times) -> float:
     """Seconds until the last frame stops showing."""
     return float(times[-1] * len(times) / max(len(times) - 1, 1))

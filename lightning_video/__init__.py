@@ -1,0 +1,17 @@
+"""What both methods stand on: backbones, tasks, metrics, inference and the command line."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lightning_video.inference import Predictor
+
+__all__ = ["Predictor"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `lightning-video --help` does not wait for torch.
+    if name == "Predictor":
+        from lightning_video.inference import Predictor
+
+        return Predictor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,3 +52,13 @@ def blueprint(value: Any) -> Any:
             "init_args": blueprint(value.init_args),
         }
     raise NoBlueprintError(f"{kind.__qualname__} cannot be written as plain data")
+
+
+def without_downloads(config: Any) -> Any:
+    """``config`` with every ``pretrained`` switch off, for a model whose weights are about to be loaded."""
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: False if key == "pretrained" and value is True else without_downloads(value)
+        for key, value in config.items()
+    }

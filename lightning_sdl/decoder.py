@@ -1,0 +1,35 @@
+"""Temporal discovery: rebuilding the last frame from its features (Eq. 5)."""
+
+from einops.layers.torch import Rearrange
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, mse_loss
+
+GRID = 6
+LAST_UPSCALE = 4
+
+
+class SubPixelDecoder(nn.Module):
+    """Features (B, D) to frames (B, 3, H, W) of any size, by sub-pixel convolutions."""
+
+    def __init__(self, num_features: int, width: int = 16) -> None:
+        super().__init__()
+        self.coarse = nn.Sequential(
+            nn.Linear(num_features, 2 * width * GRID**2),
+            Rearrange("b (c h w) -> b c h w", h=GRID, w=GRID),
+            nn.GELU(),
+            nn.Conv2d(2 * width, 4 * width, 3, padding=1),
+            nn.PixelShuffle(2),
+            nn.GELU(),
+        )
+        self.fine = nn.Sequential(
+            nn.Conv2d(width, 3 * LAST_UPSCALE**2, 3, padding=1), nn.PixelShuffle(LAST_UPSCALE)
+        )
+
+    def forward(self, features: Tensor, height: int, width: int) -> Tensor:
+        cells = (-(-height // LAST_UPSCALE), -(-width // LAST_UPSCALE))
+        coarse = interpolate(self.coarse(features), cells, mode="bilinear")
+        return 0.5 + self.fine(coarse)[..., :height, :width]
+
+    def loss(self, features: Tensor, frames: Tensor) -> Tensor:
+        """Eq. 5, as a mean over pixels."""
+        return mse_loss(self(features, *frames.shape[-2:]).float(), frames.float())

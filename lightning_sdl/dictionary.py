@@ -1,0 +1,67 @@
+"""Sample discovery: one atom for each class (Eq. 6 to 9)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cosine_similarity, normalize
+
+from datamodules.catalog import NO_LABEL
+from lightning_video.distributed import sum_over_ranks
+
+
+class ClassDictionary(nn.Module):
+    """Methods take fp32 features (..., D) and labels (...); frames with ``NO_LABEL`` move no atom."""
+
+    atoms: Tensor
+
+    def __init__(self, num_classes: int, num_features: int) -> None:
+        super().__init__()
+        self.register_buffer("atoms", normalize(torch.randn(num_classes, num_features), dim=-1))
+        # Not a buffer: DDP would overwrite it with rank 0's between accumulated batches.
+        self._observed: Tensor | None = None
+
+    def mix(self, features: Tensor, labels: Tensor, alpha: float) -> Tensor:
+        """Eq. 6: moves each feature ``alpha`` of the way to its class's atom."""
+        return features.lerp(self.atoms[labels.clamp(min=0)], alpha)
+
+    @torch.no_grad()
+    def sample_weights(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Eq. 7 and 8: from 0.5 for a frame unlike its class to 1 for a typical one."""
+        return cosine_similarity(features, self.atoms[labels.clamp(min=0)], dim=-1).clamp(0.5, 1)
+
+    def cosines(self, features: Tensor) -> Tensor:
+        """To each atom: (..., classes)."""
+        return normalize(features, dim=-1) @ normalize(self.atoms, dim=-1).T
+
+    def separation(self) -> Tensor:
+        """1 minus the mean cosine between different atoms."""
+        classes = len(self.atoms)
+        return 1 - (self.cosines(self.atoms).sum() - classes) / max(classes * (classes - 1), 1)
+
+    @torch.no_grad()
+    def observe(self, features: Tensor, labels: Tensor) -> None:
+        """Adds a batch to the sums that the next ``update`` uses."""
+        features, labels = features.flatten(0, -2), labels.flatten()
+        with_count = torch.cat([features, torch.ones_like(features[:, :1])], dim=1)
+        labelled = with_count.where(labels[:, None] != NO_LABEL, 0)
+        sums = class_members(labels, len(self.atoms)).T @ labelled
+        self._observed = sums if self._observed is None else self._observed + sums
+
+    @torch.no_grad()
+    def update(self, beta: float) -> None:
+        """Eq. 9, toward each class's mean over all ranks. Any non-finite feature cancels it."""
+        if self._observed is None:
+            return
+        observed = sum_over_ranks(self._observed)
+        sums, counts = observed[:, :-1], observed[:, -1:]
+        moves = (counts > 0) & observed.isfinite().all()
+        self.atoms.copy_(torch.where(moves, self.atoms.lerp(sums / counts, beta), self.atoms))
+        self.forget()
+
+    def forget(self) -> None:
+        """Drops what was observed since the last update."""
+        self._observed = None
+
+
+def class_members(labels: Tensor, num_classes: int) -> Tensor:
+    """One-hot (N, classes) in fp32, all zeros for ``NO_LABEL``."""
+    return (labels[:, None] == torch.arange(num_classes, device=labels.device)).float()

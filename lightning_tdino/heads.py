@@ -1,0 +1,36 @@
+"""Layers on top of the embedding that exist in pretraining only."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear, normalize
+
+
+class Predictor(nn.Module):
+    """Maps the student's embedding to a guess at the teacher's, so that the two need not be equal."""
+
+    def __init__(self, num_features: int) -> None:
+        super().__init__()
+        self.widen = nn.Linear(num_features, 2 * num_features, bias=False)
+        self.gain = nn.Parameter(torch.ones(2 * num_features))
+        self.shift = nn.Parameter(torch.zeros(2 * num_features))
+        self.narrow = nn.Linear(2 * num_features, num_features)
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        # Batch normalisation by hand: the rows are already gathered, so SyncBatchNorm must not convert it.
+        hidden = self.widen(embeddings)
+        variance, mean = torch.var_mean(hidden, dim=0, correction=0)
+        return self.narrow(((hidden - mean) * (variance + 1e-5).rsqrt() * self.gain + self.shift).relu())
+
+
+class PrototypeHead(nn.Module):
+    """DINO's head: an MLP down to a bottleneck, then the cosine to each prototype."""
+
+    def __init__(self, num_features: int, prototypes: int, bottleneck: int = 256) -> None:
+        super().__init__()
+        self.mlp = nn.Sequential(
+            nn.Linear(num_features, 2 * num_features), nn.GELU(), nn.Linear(2 * num_features, bottleneck)
+        )
+        self.prototypes = nn.Parameter(0.02 * torch.randn(prototypes, bottleneck))
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return linear(normalize(self.mlp(embeddings), dim=-1), normalize(self.prototypes, dim=-1))

@@ -1,0 +1,1 @@
+"""The ``lightning-video`` command. Each subcommand's module has ``main(arguments)``."""

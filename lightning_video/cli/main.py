@@ -1,0 +1,44 @@
+"""Picks the subcommand, and imports nothing heavy until it is known."""
+
+import argparse
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+TRAINER_COMMANDS = {
+    "fit": "train a model from a YAML config",
+    "validate": "score a checkpoint on the validation split",
+    "test": "score a checkpoint on the test split",
+    "predict": "write a checkpoint's scores for each step of the test split",
+}
+OTHER_COMMANDS = {
+    "demo": "run the whole product on generated drives",
+    "prepare": "check every video and label, and fill the frame store",
+    "annotate": "label videos with a trained model",
+    "export": "write inference weights and ONNX",
+    "report": "write a run's figures as one HTML page",
+    "sweep": "run a W&B sweep file without a server",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="lightning-video",
+        description="SDL and Temporal DINO for any video backbone. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=version("lightning-video"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in (TRAINER_COMMANDS | OTHER_COMMANDS).items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(arguments[:1]).command
+
+    from datamodules.errors import InputError
+
+    try:
+        if command in TRAINER_COMMANDS:
+            import_module("lightning_video.cli.train").main(arguments)
+        else:
+            import_module(f"lightning_video.cli.{command}").main(arguments[1:])
+    except InputError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,88 @@
+"""``fit --pretrain...``: pretraining feeds fine-tuning, with no path to copy."""
+
+import hashlib
+import inspect
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock
+from jsonargparse import ArgumentParser, Namespace
+from lightning.pytorch.plugins.environments import SLURMEnvironment
+from lightning.pytorch.utilities.rank_zero import rank_zero_info
+
+from datamodules.base import ClipDataModule
+from datamodules.errors import InputError
+
+AGENT_VARIABLES = ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH")
+SHARED_TRAINER_SETTINGS = ("default_root_dir", "accelerator", "devices", "strategy", "enable_progress_bar")
+
+
+def start_from_pretraining(parser: ArgumentParser, config: Namespace) -> None:
+    """Points ``config``'s model at the result of the pretraining that it asks for."""
+    if config.protocol == "probe" and not config.pretrain:
+        raise InputError("--protocol probe needs --pretrain.config. Or set --model.freeze_backbone.")
+    if not config.pretrain or config.protocol == "supervised":
+        return
+    pretraining = pretraining_config(parser, config)
+    config.model.init_args.backbone_checkpoint = str(run_once(parser, pretraining))
+    if config.protocol == "probe":
+        config.model.init_args.freeze_backbone = True
+
+
+def pretraining_config(parser: ArgumentParser, config: Namespace) -> Namespace:
+    """Its own file, then what must match the run that it feeds, then its own options."""
+    options = dict(config.pretrain)
+    if "config" not in options:
+        raise InputError("--pretrain needs a YAML file: --pretrain.config=FILE.")
+    pretraining = parser.parse_args([f"--config={options.pop('config')}"])
+    shared = ["seed_everything", "model.init_args.backbone", "model.init_args.horizon"]
+    shared += [f"data.init_args.{name}" for name in ("clip_length", "cache_dir", "num_workers")]
+    shared += [f"trainer.{name}" for name in SHARED_TRAINER_SETTINGS]
+    if pretraining.data.class_path == config.data.class_path:
+        # Whatever decides the split must match too, or pretraining would see the videos that score it.
+        shared += [f"data.init_args.{name}" for name in own_settings(config)]
+    for key in shared:
+        if key in config and key in pretraining:
+            pretraining[key] = config.clone()[key]
+    return parser.parse_args([f"--{name}={_as_text(value)}" for name, value in options.items()], pretraining)
+
+
+def own_settings(config: Namespace) -> set[str]:
+    """The settings that say where a dataset is and how it is split, as opposed to how clips are cut."""
+    return set(config.data.init_args.as_dict()) - set(inspect.signature(ClipDataModule).parameters)
+
+
+def run_once(parser: ArgumentParser, pretraining: Namespace) -> Path:
+    """The checkpoint of this pretraining, which is run now unless it has been before."""
+    text = parser.dump(pretraining)
+    settings = yaml.safe_load(text)
+    root = Path(settings["trainer"].pop("default_root_dir")).absolute() / "pretraining"
+    name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+    root.mkdir(parents=True, exist_ok=True)
+    result = root / f"{name}.ckpt"
+    with FileLock(root / f"{name}.lock"):
+        if not result.exists():
+            if "WORLD_SIZE" in os.environ or SLURMEnvironment.detect():
+                raise InputError(
+                    "Under torchrun or srun, pretrain as a job of its own, and pass backbone_checkpoint."
+                )
+            (config_path := root / f"{name}.yaml").write_text(text, encoding="utf-8")
+            command = ["fit", f"--config={config_path}", f"--trainer.default_root_dir={root}"]
+            # A W&B agent's variables name the run that this one feeds.
+            environment = {key: value for key, value in os.environ.items() if key not in AGENT_VARIABLES}
+            if subprocess.run(
+                [sys.executable, "-m", "lightning_video", *command], env=environment
+            ).returncode:
+                raise InputError(f"Pretraining failed, as shown above. Its config is {config_path}.")
+            max(root.glob(f"{name}-*/checkpoints/best.ckpt"), key=os.path.getmtime).replace(result)
+    rank_zero_info(f"Starting from the pretrained backbone in {result}")
+    return result
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,216 @@
+"""A backbone, its optimizer and its checkpoint: what the tasks and pretraining have in common."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.utilities.rank_zero import rank_zero_warn
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import nn
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import LambdaLR
+
+from datamodules.base import ClipDataModule
+from datamodules.errors import InputError
+from datamodules.preprocessing import Preprocessing
+from lightning_video.blueprint import NoBlueprintError, RecordsInitArgs, blueprint, without_downloads
+from lightning_video.card import ModelCard, TaskKind
+from lightning_video.checkpoints import CARD_KEY, CheckpointError, load_part, read_checkpoint
+from lightning_video.plugins import PluginHost
+from lightning_video.schedules import learning_rate_factor
+
+
+class BackboneModule(RecordsInitArgs, PluginHost):
+    """Sizes itself from its backbone and its data, so that no config repeats a width or a class count.
+
+    Args:
+        backbone: Any module from (B, T, 3, H, W) to (B, T, D), or to (B, D) for the last frame.
+        backbone_checkpoint: Start from the backbone in this checkpoint, such as a Temporal DINO student.
+        freeze_backbone: Train the head alone, with the backbone in eval mode.
+        optimizer: Builds the optimizer from parameter groups. Biases and norms get no weight decay.
+        schedule: What the learning rate does after the warm-up, step by step.
+        warmup: The share of all steps over which the learning rate rises.
+        backbone_lr_scale: The backbone's learning rate, as a multiple of the optimizer's.
+        compile_backbone: Train the backbone under ``torch.compile``.
+        num_features: D. Needed only if the backbone does not state it and the data module is not ours.
+    """
+
+    kind: ClassVar[TaskKind]
+    monitor: ClassVar[str | None] = None  # the score, higher being better, that picks best.ckpt
+
+    def __init__(
+        self,
+        backbone: nn.Module,
+        backbone_checkpoint: str | Path | None = None,
+        freeze_backbone: bool = False,
+        optimizer: OptimizerCallable = AdamW,
+        schedule: Literal["cosine", "constant"] = "cosine",
+        warmup: float = 0.05,
+        backbone_lr_scale: float = 1.0,
+        compile_backbone: bool = False,
+        num_features: int | None = None,
+    ) -> None:
+        super().__init__()
+        if schedule not in ("cosine", "constant") or not 0 <= warmup <= 1:
+            raise InputError(
+                f"schedule is cosine or constant and warmup is from 0 to 1, not {schedule}, {warmup}."
+            )
+        self._record_hyperparameters()
+        self.backbone = backbone
+        if backbone_checkpoint is not None:
+            load_part(
+                backbone, read_checkpoint(backbone_checkpoint)["state_dict"], "backbone", backbone_checkpoint
+            )
+        self.freeze_backbone = freeze_backbone
+        if freeze_backbone:
+            backbone.requires_grad_(False).eval()
+        if compile_backbone:
+            backbone.compile()
+        self.make_optimizer, self.schedule, self.warmup = optimizer, schedule, warmup
+        self.backbone_lr_scale = backbone_lr_scale
+        self.card = ModelCard(self.kind, num_features or getattr(backbone, "num_features", None))
+        self._built = False
+
+    def build(self, num_features: int) -> None:
+        """Creates the layers that depend on the data. Subclasses extend it; it runs once."""
+
+    def adapt_to(self, data: ClipDataModule) -> None:
+        """Learns frame size and feature width from ``data``, and tells it what clips to give."""
+        self._warn_if_trained_otherwise(self.card.preprocessing, data.preprocessing)
+        self.card.preprocessing = data.preprocessing
+        self.card.window = data.training_layout.context + data.training_layout.length
+        if self.card.num_features is None:
+            self.card.num_features = self._measure_features(self.card.window, *data.preprocessing.crop)
+        self.configure_model()
+
+    @property
+    def data(self) -> ClipDataModule | None:
+        """The Trainer's data module, if it is one of ours."""
+        data = getattr(self._trainer, "datamodule", None)
+        return data if isinstance(data, ClipDataModule) else None
+
+    def configure_callbacks(self) -> list[Callback]:
+        # Lightning asks this before setup, and what is built decides which callbacks are needed.
+        if self.data is not None:
+            self.adapt_to(self.data)
+        self.configure_model()
+        return super().configure_callbacks()
+
+    def setup(self, stage: str) -> None:
+        if self.data is not None:
+            self.adapt_to(self.data)
+            if stage == "fit":
+                self.card.native_fps = self.data.native_fps
+
+    def configure_model(self) -> None:
+        if (
+            not self._built
+            and self.card.num_features
+            and (self.card.class_names or self.kind == "pretraining")
+        ):
+            self._built = True
+            self.build(self.card.num_features)
+
+    def train(self, mode: bool = True) -> "BackboneModule":
+        super().train(mode)
+        if self.freeze_backbone:
+            self.backbone.eval()
+        return self
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        if not self._built:
+            raise InputError(
+                f"{type(self).__name__} cannot tell its sizes from this data. Give it a data module with "
+                "labels, or pass class_names (to a task) and num_features."
+            )
+        groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
+        for name, parameter in self.named_parameters():
+            if parameter.requires_grad:
+                groups.setdefault((name.startswith("backbone."), parameter.ndim > 1), []).append(parameter)
+        optimizer = self.make_optimizer([{"params": parameters} for parameters in groups.values()])
+        for (in_backbone, is_matrix), group in zip(groups, optimizer.param_groups, strict=True):
+            if in_backbone:
+                group["lr"] *= self.backbone_lr_scale
+            if not is_matrix:
+                group["weight_decay"] = 0.0
+
+        steps = self.trainer.estimated_stepping_batches
+        if not 0 <= steps < float("inf"):
+            raise InputError(
+                "The learning rate schedule needs a run with an end: set max_epochs or max_steps."
+            )
+        warmup, decay = self.warmup, self.schedule == "cosine"
+        scheduler = LambdaLR(optimizer, lambda step: learning_rate_factor(step, int(steps), warmup, decay))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_train_epoch_start(self) -> None:
+        # Checkpoints hold no random state, so dropout must depend on the epoch alone for a resume to be exact.
+        if seed := os.environ.get("PL_GLOBAL_SEED"):
+            sequence = np.random.SeedSequence([int(seed), self.current_epoch, self.global_rank])
+            torch.manual_seed(int(sequence.generate_state(1)[0]))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Loading must need neither the files nor the downloads that training started from.
+        settings = without_downloads(dict(self.hparams))
+        checkpoint["hyper_parameters"] = settings | dict.fromkeys(settings.keys() & {"backbone_checkpoint"})
+        self.card.backbone = settings.get("backbone") or self.card.backbone
+        with suppress(NoBlueprintError):
+            self.card.backbone = without_downloads(
+                blueprint(getattr(self.backbone, "_orig_mod", self.backbone))
+            )
+        checkpoint[CARD_KEY] = self.card.to_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if CARD_KEY not in checkpoint:
+            raise CheckpointError(f"The checkpoint was not written by a {type(self).__name__}.")
+        stored = ModelCard.from_dict(checkpoint[CARD_KEY])
+        if stored.task != self.kind:
+            raise CheckpointError(
+                f"The checkpoint is for {stored.task}, and this model is for {self.kind}. "
+                "To start from its backbone, pass it as backbone_checkpoint."
+            )
+        if self.card.class_names and self.card.class_names != stored.class_names:
+            raise CheckpointError(
+                f"The checkpoint's classes are {stored.class_names}, but the data's are {self.card.class_names}."
+            )
+        if self.card.preprocessing is None:
+            self.card = replace(stored, streaming=self.card.streaming)
+        else:
+            self._warn_if_trained_otherwise(stored.preprocessing, self.card.preprocessing)
+            self.card.class_names, self.card.background_index = stored.class_names, stored.background_index
+        self.configure_model()
+        super().on_load_checkpoint(checkpoint)
+
+    @staticmethod
+    def _warn_if_trained_otherwise(trained: Preprocessing | None, given: Preprocessing) -> None:
+        if trained not in (None, given):
+            rank_zero_warn(f"The model was trained with {trained}, but this data gives {given}.")
+
+    def _record_hyperparameters(self) -> None:
+        # Outside __init__, this call finds no arguments, and keeps only the config that LightningCLI hands it.
+        self.save_hyperparameters(logger=False)
+        if not self.hparams:
+            self.hparams["_instantiator"] = "lightning.pytorch.cli.instantiate_module"
+            for name, value in self.init_args.items():
+                with suppress(NoBlueprintError):  # such an argument is passed again on loading
+                    self.hparams[name] = blueprint(value)
+
+    @torch.no_grad()
+    def _measure_features(self, *clip_shape: int) -> int:
+        length, height, width = clip_shape
+        modes = {module: module.training for module in self.backbone.modules()}
+        features = self.backbone.eval()(torch.zeros(1, length, 3, height, width, device=self.device))
+        for module, training in modes.items():
+            module.training = training
+        if not isinstance(features, torch.Tensor) or features.shape[:-1] not in ((1,), (1, length)):
+            found = tuple(features.shape) if isinstance(features, torch.Tensor) else type(features).__name__
+            raise InputError(
+                f"A backbone gives (B, T, D) or (B, D). For B=1 and T={length}, this gave {found}."
+            )
+        return features.shape[-1]

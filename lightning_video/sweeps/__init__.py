@@ -1,0 +1,1 @@
+"""Runs W&B sweep files without a server."""

@@ -1,0 +1,54 @@
+"""A sweep's table: a row for each setting, with mean and spread over seeds."""
+
+from pathlib import Path
+from statistics import mean, stdev
+
+from rich.console import Console
+from rich.text import Text
+
+from datamodules.labels import as_text_cell
+from lightning_video.score_files import csv_writer
+from lightning_video.sweeps.runner import Scores
+from lightning_video.sweeps.space import Trial
+from lightning_video.tasks.table import new_table
+
+SEED = "seed_everything"
+
+
+class Summary:
+    def __init__(self, trials: list[Trial], results: list[Scores | None]) -> None:
+        self.settings = [name for name in trials[0] if name != SEED]
+        self.metrics = list(dict.fromkeys(name for scores in results for name in scores or {}))
+        self.groups: dict[tuple[str, ...], list[Scores | None]] = {}
+        for trial, scores in zip(trials, results, strict=True):
+            self.groups.setdefault(tuple(str(trial[name]) for name in self.settings), []).append(scores)
+
+    def print(self) -> None:
+        table = new_table("runs", "failed", *self.metrics)
+        for name in self.settings:
+            table.add_column(Text(name), overflow="fold")
+        for setting, results in self.groups.items():
+            cells = (_mean_and_spread(results, metric) for metric in self.metrics)
+            table.add_row(
+                *_counts(results), *(" ± ".join(filter(None, cell)) for cell in cells), *map(Text, setting)
+            )
+        console = Console(highlight=False)
+        console.print(table, width=None if console.is_terminal else 1000, crop=False)
+
+    def save(self, path: Path) -> None:
+        headings = [f"{metric} {statistic}" for metric in self.metrics for statistic in ("mean", "std")]
+        with csv_writer(path) as writer:
+            writer.writerow(map(as_text_cell, [*self.settings, "runs", "failed", *headings]))
+            for setting, results in self.groups.items():
+                cells = [cell for metric in self.metrics for cell in _mean_and_spread(results, metric)]
+                writer.writerow([*map(as_text_cell, setting), *_counts(results), *cells])
+
+
+def _counts(results: list[Scores | None]) -> tuple[str, str]:
+    return str(len(results) - results.count(None)), str(results.count(None))
+
+
+def _mean_and_spread(results: list[Scores | None], metric: str) -> tuple[str, str]:
+    """The spread is the sample standard deviation."""
+    values = [scores[metric] for scores in results if scores and metric in scores]
+    return f"{mean(values):.4f}" if values else "", f"{stdev(values):.4f}" if len(values) > 1 else ""
