@@ -11,7 +11,7 @@ from pathlib import Path
 from datamodules.errors import InputError, VideoError
 from datamodules.reading import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-MAX_VIDEOS = 2_000_000
+MAX_FILES = 2_000_000
 FIRST_FRAME = re.compile(r"\D*0*[01]\.\w+")
 
 
@@ -25,6 +25,9 @@ class Listing:
     video_files: list[str]
     frame_folders: list[str]
     other_files: list[str]
+
+    def __len__(self) -> int:
+        return len(self.video_files) + len(self.frame_folders) + len(self.other_files)
 
     @property
     def videos(self) -> list[str]:
@@ -43,19 +46,22 @@ def _visit(folder: str, prefix: str, listing: Listing, ancestors: frozenset[str]
     if (real := os.path.realpath(folder)) in ancestors:
         return
     found_before = len(listing.video_files) + len(listing.frame_folders)
-    if found_before > MAX_VIDEOS:
-        raise InputError(f"Stopped at {folder}: a dataset may hold at most {MAX_VIDEOS:,} videos.")
     has_frames = False
     for entry in _visible_entries(folder):
         suffix = entry.name[entry.name.rfind(".") :].lower()
         if suffix in IMAGE_SUFFIXES:
-            has_frames = has_frames or any(character.isdigit() for character in entry.name[: -len(suffix)])
-        elif entry.is_dir():
+            has_frames = has_frames or any(character.isdigit() for character in entry.name)
+            continue
+        if entry.is_dir():
             _visit(entry.path, f"{prefix}{entry.name}/", listing, ancestors | {real})
         elif suffix in VIDEO_SUFFIXES:
             listing.video_files.append(prefix + entry.name)
         else:
             listing.other_files.append(prefix + entry.name)
+        if len(listing) > MAX_FILES:
+            raise InputError(
+                f"Stopped in {folder}: root may hold at most {MAX_FILES:,} files besides frames."
+            )
     # Pictures beside or above videos are thumbnails, not frames.
     if has_frames and prefix and len(listing.video_files) + len(listing.frame_folders) == found_before:
         listing.frame_folders.append(prefix[:-1])

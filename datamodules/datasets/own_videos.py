@@ -112,7 +112,7 @@ def catalog_folder(
     if not problems and (unmentioned := sorted(on_disk.difference(rows_of))):
         rank_zero_warn(
             f"{labels_path} never mentions {len(unmentioned)} of the videos, so they are not trained or "
-            f"scored on: {_some_of(unmentioned)}. If a video has no events, give it a row labelled background."
+            f"scored on: {_some_of(unmentioned)}. Give a video with no events a row labelled background."
         )
     return catalog
 

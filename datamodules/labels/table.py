@@ -73,7 +73,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
     table = Table([name for name in columns if name], delimiter, rows={}, problems=[])
     width = max(position for position, name in enumerate(columns, 1) if name)
     for number, cells in _numbered_rows(path, lines, delimiter, header_row):
-        is_comment = bool(cells) and cells[0].startswith("#") and not any(cells[1:])
+        is_comment = bool(cells) and cells[0].startswith("#" if len(cells) == 1 else "# ")
         is_header_again = all(_column_name(cell) == name for cell, name in zip(cells, columns, strict=False))
         if not any(cells) or is_comment or is_header_again:
             continue
@@ -114,7 +114,8 @@ def _numbered_rows(
 
 
 def _column_name(cell: str) -> str:
-    return cell.strip().strip('"').strip().lower()
+    # Files that were joined end to end have a byte order mark before each header.
+    return cell.strip().strip('\ufeff"').strip().lower()
 
 
 def _unguarded(cell: str) -> str:

@@ -20,7 +20,7 @@ from datamodules.datasets.own_videos import catalog_folder
 from datamodules.errors import InputError
 
 # Part of the folder's name. Raise it when the drives change, so that older ones are not reused.
-EDITION = 1
+EDITION = 2
 
 
 class DemoDataModule(ClipDataModule):
@@ -77,7 +77,8 @@ class DemoDataModule(ClipDataModule):
 
 def _write_video(path: Path, frames: Iterable[NDArray[np.uint8]]) -> None:
     with atomic_path(path) as partial, av.open(str(partial), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"crf": "18", "preset": "veryfast"})
+        # A fixed quantiser, because x264's rate control differs from run to run on frames this small.
+        stream = container.add_stream("libx264", rate=FPS, options={"qp": "20", "preset": "veryfast"})
         stream.width = stream.height = SIZE
         stream.pix_fmt = "yuv420p"
         stream.codec_context.thread_count = 1  # or the pixels would depend on the number of cores

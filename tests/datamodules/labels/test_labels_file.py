@@ -1,0 +1,108 @@
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from datamodules.errors import LabelError
+from datamodules.labels import read_labels
+from datamodules.labels.seconds import parse_seconds
+
+HEADER = "video,start,end,label,split\n"
+ROWS = "a.mp4,0.5,1.25,turn left,train\nb.mp4,61,3725.5,stop,val\n"
+CLEAN = HEADER + ROWS
+MEANING = {("a.mp4", (0.5, 1.25), "turn left", "train"), ("b.mp4", (61, 3725.5), "stop", "val")}
+DECIMAL_COMMAS = CLEAN.replace(",", ";").replace(".5", ",5").replace(".25", ",25")
+SAME_LABELS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": DECIMAL_COMMAS,
+    "tabs and decimal commas": DECIMAL_COMMAS.replace(";", "\t"),
+    "quoted decimal commas": "".join(
+        '"' + line.replace(";", '","') + '"\n' for line in DECIMAL_COMMAS.splitlines()
+    ),
+    "tabs": CLEAN.replace(",", "\t"),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "header case and spaces": " Video ,START, End ,Label,Split \n" + ROWS,
+    "spaces round cells": CLEAN.replace(",", " , ").replace("turn left", "turn\u00a0 left"),
+    "title": "Drive labels, March,,,\nsep=,\n\n" + CLEAN,
+    "empty rows and comments": HEADER + "\n,,,,\n# checked, twice\n" + ROWS + "  \n",
+    "rows reversed": HEADER + "".join(reversed(ROWS.splitlines(keepends=True))),
+    "two files joined": CLEAN.replace("b.mp4", "\ufeff" + HEADER + "b.mp4"),
+    "clock times": CLEAN.replace("0.5,1.25", "0:00.5,00:00:01.250").replace("61,3725.5", "1:01,1:02:05.500"),
+    "split spellings": CLEAN.replace("train", "Training").replace("val", "VALIDATION"),
+    "other columns": ",label,note,end,start,split,video,\n0,turn left,,1.25,.5,train,a.mp4,\n"
+    '1,stop,"a, b",3.7255e3,61,valid,b.mp4,',
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "labels.csv").write_bytes(text.encode())
+        return read_labels(tmp_path / "labels.csv")
+
+    return read
+
+
+@pytest.mark.parametrize("form", SAME_LABELS)
+def test_every_way_of_saving_gives_the_same_labels(read, form):
+    file = read(SAME_LABELS[form])
+    assert file.problems == []
+    assert {(row.video, row.span, row.label, row.split) for row in file.rows} == MEANING
+    assert file.class_names == ["background", "stop", "turn left"]
+
+
+@given(st.integers(0, 24 * 3600 * 1000 - 1))
+def test_clock_times_agree_with_datetime(milliseconds):
+    text = (datetime(2000, 1, 1) + timedelta(milliseconds=milliseconds)).strftime("%H:%M:%S.%f")[:-3]
+    assert parse_seconds(text) == pytest.approx(milliseconds / 1000, abs=1e-9)
+    assert parse_seconds(text.replace(".", ","), ",") == parse_seconds(text)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("a,2,1,stop,train", "must come after the start"),
+        ("a,2,2,stop,train", "must come after the start"),
+        ("a,-1,2,stop,train", "start '-1' is not a time"),
+        ("a,1,nan,stop,train", "end 'nan' is not a time"),
+        ("a,1,1e999,stop,train", "is not a time"),
+        ("a,1,00:61:00,stop,train", "is not a time"),
+        ("a,1,00:00:02:15,stop,train", "is not a time"),
+        ('a,1,"1,250",stop,train', "'1,250' is ambiguous"),
+        ("a,1,5,2,5,stop,train", "more cells than the header"),
+        ("a,1,,stop,train", "end cell is empty"),
+        ("a,1,2", "label cell is empty"),
+        (",1,2,stop,train", "video cell is empty"),
+        ("a,1,2,stop,holdout", "'holdout' is not train, val or test"),
+        ("a,1,2,Stop,train", "'Stop' is spelt 'stop' in"),
+        ("a,1,2,turn_left,train", "'turn_left' is spelt 'turn left' in"),
+    ],
+)
+def test_a_faulty_row_is_named_by_file_and_number(read, row, message):
+    (problem,) = read(CLEAN + row).problems
+    assert "labels.csv, row 4: " in problem
+    assert message in problem
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed_at(read):
+    assert "ambiguous" in read("video\tstart\tend\tlabel\na\t1,200\t1,250\tstop\n").problems[0]
+    assert read("video;start;end;label\na;1,200;1,250;stop\n").rows[0].span == (1.2, 1.25)
+    assert "ambiguous" in read("video;start;end;label\na;0,5;1,5;stop\na;1.200;1.250;stop\n").problems[0]
+
+
+def test_background_needs_no_times_and_is_class_0_in_any_case(read):
+    file = read("video,start,end,label\na,,,Background\nb,0,5,BACKGROUND\nc,0,1,a turn\n")
+    assert (file.problems, file.class_names) == ([], ["background", "a turn"])
+
+
+def test_times_under_unknown_names_do_not_turn_a_file_into_trimmed_clips(read):
+    assert read("video,label\na,run\n").trimmed
+    with pytest.raises(LabelError, match="no column is called start or end"):
+        read("video,from,to,label\na,1,2,run\n")
+
+
+def test_a_header_alone_is_refused(read):
+    with pytest.raises(LabelError, match="no rows"):
+        read(HEADER)
