@@ -20,11 +20,9 @@ from datamodules.timeline import Indices
 _WORTH_A_SEEK = 32  # frames; over fewer, decoding on costs less than opening the file again
 
 
-def decodable_packets(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+def decodable_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
     """Packets from the next keyframe on, and last an empty one, which drains the decoder."""
     for packet in itertools.dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
-        if packet.is_corrupt:
-            raise VideoError(f"{path}: damaged or truncated: a frame's data is incomplete.")
         # An empty packet with a place in the file repeats a frame; the decoder would take it for the end.
         if packet.size or packet.pos is None:
             yield packet
@@ -60,7 +58,7 @@ def _decode_from(path: Path, table: FrameTable, keyframe: int, wanted: deque[int
         if keyframe:
             container.seek(int(stamps[keyframe]), stream=stream)
         needed = set(stamps[[keyframe, *wanted]].tolist()) if table.skips_frames else None
-        frames = _decode_packets(decodable_packets(path, container, stream), stream, needed)
+        frames = _decode_packets(decodable_packets(container, stream), stream, needed)
         position = keyframe
         if keyframe:
             start = _start_of_decoding(frames, table, wanted[0])
@@ -74,7 +72,7 @@ def _decode_from(path: Path, table: FrameTable, keyframe: int, wanted: deque[int
             if stamps[position] != stamp:
                 return
             if frame.is_corrupt:
-                raise VideoError(f"{path}: damaged at frame {position} of {len(stamps)}.")
+                raise VideoError(f"{path}: damaged at frame {position}.")
             if position == wanted[0]:
                 wanted.popleft()
                 yield frame
@@ -89,19 +87,18 @@ def _decode_packets(
     for packet in packets:
         if needed is not None:
             stream.codec_context.skip_frame = "DEFAULT" if packet.pts in needed else "NONREF"
-        yield from packet.decode()  # type: ignore[misc]
+        yield from stream.decode(packet)
 
 
 def _start_of_decoding(
     frames: Iterator[av.VideoFrame], table: FrameTable, latest: int
 ) -> tuple[int, av.VideoFrame] | None:
-    """The keyframe that a seek led to, with its index, unless that is unknown or after ``latest``."""
+    """The keyframe that a seek led to, with its index, unless that is unclear or after ``latest``."""
     frame = next((frame for frame in frames if frame.key_frame), None)
     if frame is None:
         return None
-    keyframes = table.keyframes[table.keyframes <= latest]
-    matches = keyframes[table.stamps[keyframes] == stamp_of(frame)]
-    return (int(matches[0]), frame) if len(matches) else None
+    matches = table.keyframes[table.stamps[table.keyframes] == stamp_of(frame)]
+    return (int(matches[0]), frame) if len(matches) == 1 and matches[0] <= latest else None
 
 
 def _upright_rgb(frame: av.VideoFrame, table: FrameTable, reformatter: VideoReformatter) -> Tensor:

@@ -68,7 +68,7 @@ def _in_order(folder: Path, names: list[str]) -> list[str]:
         if step != 1:
             fault = "frames are missing between" if step else "the same frame number is in both"
             raise VideoError(
-                f"{folder}: {fault} {names[index - 1]} and {names[index]}. Frames must be numbered one by one."
+                f"{folder}: {fault} {names[index - 1]} and {names[index]}. Number frames one by one."
             )
     return names
 

@@ -2,7 +2,6 @@
 
 import itertools
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +25,7 @@ _ONE_FRAME_A_PACKET = ("h264", "hevc", "av1", "vp9", "mpeg4", "mjpeg", "prores",
 _KEEPS_DISPLAY_TIMES = ("mov", "matroska", "mpegts", "flv")
 _MPEG4_PLACEHOLDER_BYTES = 19  # a packet this small may say only "no new frame"
 _MAX_REORDERING = 32  # frames; a clock that goes back by more has been restarted
+_MIN_DISTINCT = 0.9  # share of stamps; a recorder may repeat one now and then
 _FALLBACK_FPS = 25  # FFmpeg's, for a stream that states none
 
 
@@ -37,6 +37,7 @@ class _Packets:
     sizes: Indices
     is_key: NDArray[np.bool_]
     is_shown: NDArray[np.bool_]  # false where an edit list hides the frame
+    look_sound: bool
 
 
 def scan_file(path: Path) -> FrameTable:
@@ -77,29 +78,31 @@ def _read_packets(
     path: Path, container: InputContainer, stream: av.VideoStream
 ) -> tuple[_Packets, av.VideoFrame]:
     """Reads every packet, and decodes only as far as the first frame."""
-    rows, first = array("q"), None
-    extradata = stream.codec_context.extradata or b""
-    has_lengths = stream.codec_context.name == "h264" and extradata[:1] == b"\1" and extradata[4:5] == b"\xff"
-    for packet in itertools.islice(decodable_packets(path, container, stream), MAX_FRAMES + 2):
+    rows, first, look_sound = array("q"), None, True
+    has_units = stream.codec_context.name == "h264" and (stream.codec_context.extradata or b"")[:1] == b"\1"
+    for packet in itertools.islice(decodable_packets(container, stream), MAX_FRAMES + 2):
         if first is None:
-            first = next(iter(packet.decode()), None)
+            first = next(iter(stream.decode(packet)), None)
         if packet.size:
             rows.extend((stamp_of(packet), packet.size, packet.is_keyframe, not packet.is_discard))
-            if has_lengths and not _lengths_add_up(memoryview(packet)):
-                raise VideoError(f"{path}: damaged near byte {packet.pos:,}.")
+            if packet.is_corrupt or (has_units and not _is_chain_of_units(bytes(packet))):
+                look_sound = False
     if first is None:
-        raise VideoError(f"{path}: has no frame that can be decoded.")
+        raise VideoError(f"{path}: damaged: no frame can be decoded.")
     stamps, sizes, is_key, is_shown = np.array(rows).reshape(-1, 4).T
     check_length(path, len(stamps))
-    return _Packets(stamps, sizes, is_key > 0, is_shown > 0), first
+    return _Packets(stamps, sizes, is_key > 0, is_shown > 0, look_sound), first
 
 
-def _lengths_add_up(packet: memoryview) -> bool:
-    """Whether a packet is a chain of H.264 units, each after its length. decord would hide a broken one."""
+def _is_chain_of_units(packet: bytes) -> bool:
+    """H.264 units follow their lengths and hold no run of zeros, which is what a broken download leaves.
+
+    decord patches up damage in silence, so it is worth finding without decoding.
+    """
     end = 0
-    while end + 4 < len(packet) and (length := int.from_bytes(packet[end : end + 4])):
-        end += 4 + length
-    return 0 < end <= len(packet) and not any(packet[end:])
+    while end + 4 < len(packet):
+        end += 4 + int.from_bytes(packet[end : end + 4])
+    return end == len(packet) and bytes(8) not in packet
 
 
 def _packets_are_frames(
@@ -108,38 +111,41 @@ def _packets_are_frames(
     codec = stream.codec_context.codec.canonical_name
     shown = packets.stamps[packets.is_shown]
     return (
-        codec in _ONE_FRAME_A_PACKET
+        packets.look_sound
+        and codec in _ONE_FRAME_A_PACKET
         and (container_format in _KEEPS_DISPLAY_TIMES or not stream.codec_context.has_b_frames)
         and not (codec == "mpeg4" and packets.sizes.min() <= _MPEG4_PLACEHOLDER_BYTES)
         and not first.interlaced_frame  # each field may have a packet
         and _tell_time(shown)
+        and len(np.unique(shown)) == len(shown)
         and shown.min() == first.pts  # a cut in an open GOP leaves frames that cannot be decoded
     )
 
 
 def _decode_stamps(path: Path) -> tuple[Indices, NDArray[np.bool_]]:
-    """Each frame's stamp and whether it is a keyframe."""
-    rows = np.fromiter(_decoded_rows(path), np.dtype((np.int64, 2)))
-    return rows[:, 0].copy(), rows[:, 1] > 0
-
-
-def _decoded_rows(path: Path) -> Iterator[tuple[int, bool]]:
+    """Each frame's stamp, and whether it is a keyframe."""
+    stamps, is_key = array("q"), array("b")
     with open_video(path) as (container, stream):
-        for packet in decodable_packets(path, container, stream):
-            yield from ((stamp_of(frame), frame.key_frame) for frame in packet.decode())
+        for packet in decodable_packets(container, stream):
+            for frame in stream.decode(packet):
+                if frame.is_corrupt:
+                    raise VideoError(f"{path}: damaged at frame {len(stamps)}.")
+                stamps.append(stamp_of(frame))
+                is_key.append(frame.key_frame)
+    return np.array(stamps), np.array(is_key, bool)
 
 
 def _tell_time(stamps: Indices) -> bool:
-    """Whether ``stamps`` are all there, all different, and in order but for the shuffle of B-frames."""
+    """Whether ``stamps`` are all there, nearly all different, and in order but for B-frames."""
     if not len(stamps) or stamps.min() == NO_STAMP:
         return False
-    order = np.argsort(stamps)
-    displaced = np.abs(order - np.arange(len(stamps))).max()
-    return bool(displaced <= _MAX_REORDERING and np.diff(stamps[order]).all())
+    displaced = np.abs(np.argsort(stamps, kind="stable") - np.arange(len(stamps))).max()
+    return bool(displaced <= _MAX_REORDERING and len(np.unique(stamps)) >= _MIN_DISTINCT * len(stamps))
 
 
 def _orientation(frame: av.VideoFrame) -> Orientation:
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    # Not ``frame.side_data``, which ties the frame into a cycle and so keeps its pixels in memory.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return Orientation()
     # The matrix takes the stored point (x, y) to (ax + cy, bx + dy).

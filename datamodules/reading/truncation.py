@@ -60,4 +60,9 @@ def _matroska_size(file: BinaryIO, size: int) -> int:
     return end
 
 
-_DECLARED_SIZE = {"mov": _mp4_size, "avi": _avi_size, "matroska": _matroska_size}
+def _mpegts_size(file: BinaryIO, size: int) -> int:
+    """It declares nothing, but is made of whole packets, in one of three sizes."""
+    return size + min(-size % packet for packet in (188, 192, 204))
+
+
+_DECLARED_SIZE = {"mov": _mp4_size, "avi": _avi_size, "matroska": _matroska_size, "mpegts": _mpegts_size}

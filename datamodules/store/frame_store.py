@@ -68,6 +68,8 @@ class FrameStore:
     def read(self, video: LabelledVideo, steps: Indices) -> Tensor:
         """uint8 (N, 3, H, W) at the scaled size, for one or more steps in any order."""
         steps = np.asarray(steps)
+        if steps.min() < 0:
+            raise IndexError(f"Steps count from 0, so there is no step {steps.min()}.")
         if self.cache == "none":
             reader = self._survey.unchanged_reader(video)
             return self.preprocessing.scale(reader[step_frames(reader.times, self.preprocessing.fps)[steps]])

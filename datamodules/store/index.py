@@ -3,8 +3,10 @@
 import json
 import os
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from datamodules.reading.reader import Contents
 from datamodules.reading.table import FrameTable, Orientation
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS videos
-    (path BLOB PRIMARY KEY, fingerprint TEXT NOT NULL, problem TEXT, contents BLOB) WITHOUT ROWID"""
+    (path BLOB PRIMARY KEY, fingerprint TEXT NOT NULL, problem TEXT, contents BLOB)"""
 _PATHS_A_QUERY = 900  # older SQLite takes at most 999 parameters
 _WAIT_SECONDS = 600
 
@@ -32,41 +34,47 @@ class VideoIndex:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._connections: dict[int, sqlite3.Connection] = {}
+        self._connections: dict[int, tuple[sqlite3.Connection, threading.Lock]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return VideoIndex, (self._path,)
-
-    @property
-    def _database(self) -> sqlite3.Connection:
-        process = os.getpid()  # a connection must not be used on both sides of a fork
-        if process not in self._connections:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(self._path, _WAIT_SECONDS, check_same_thread=False)
-            connection.execute(_SCHEMA)
-            self._connections[process] = connection
-        return self._connections[process]
 
     def verdicts(self, paths: Sequence[Path]) -> Iterator[Verdict | None]:
         """One for each of ``paths``; None where it was never scanned."""
         for start in range(0, len(paths), _PATHS_A_QUERY):
             keys = [_key(path) for path in paths[start : start + _PATHS_A_QUERY]]
-            query = (
-                f"SELECT path, fingerprint, problem FROM videos WHERE path IN ({','.join('?' * len(keys))})"
-            )
-            found = {key: Verdict(*verdict) for key, *verdict in self._database.execute(query, keys)}
+            marks = ",".join("?" * len(keys))
+            with self._transaction() as database:
+                query = f"SELECT path, fingerprint, problem FROM videos WHERE path IN ({marks})"
+                found = {key: Verdict(*verdict) for key, *verdict in database.execute(query, keys)}
             yield from map(found.get, keys)
 
     def lookup(self, path: Path) -> tuple[Verdict, Contents | None] | None:
-        query = "SELECT fingerprint, problem, contents FROM videos WHERE path = ?"
-        for fingerprint, problem, contents in self._database.execute(query, [_key(path)]).fetchall():
-            return Verdict(fingerprint, problem), contents and _unpack(contents)
-        return None
+        with self._transaction() as database:
+            query = "SELECT fingerprint, problem, contents FROM videos WHERE path = ?"
+            row = database.execute(query, [_key(path)]).fetchone()
+        if row is None:
+            return None
+        fingerprint, problem, contents = row
+        return Verdict(fingerprint, problem), contents and _unpack(contents)
 
     def record(self, findings: Iterable[tuple[Path, Verdict, Contents | None]]) -> None:
         rows = [(_key(path), *verdict, contents and _pack(contents)) for path, verdict, contents in findings]
-        with self._database as transaction:
-            transaction.executemany("REPLACE INTO videos VALUES (?, ?, ?, ?)", rows)
+        with self._transaction() as database:
+            database.executemany("REPLACE INTO videos VALUES (?, ?, ?, ?)", rows)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """A connection must not be used on both sides of a fork, nor by two threads at a time."""
+        process = os.getpid()
+        if process not in self._connections:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            connection = sqlite3.connect(self._path, _WAIT_SECONDS, check_same_thread=False)
+            connection.execute(_SCHEMA)
+            self._connections[process] = connection, threading.Lock()
+        connection, lock = self._connections[process]
+        with lock, connection:
+            yield connection
 
 
 def _key(path: Path) -> bytes:
@@ -74,7 +82,7 @@ def _key(path: Path) -> bytes:
 
 
 def _pack(contents: Contents) -> bytes:
-    """A line of JSON, then for a file the differences between its stamps, which compress to nearly nothing."""
+    """A line of JSON, then for a file the differences between its stamps, which compress well."""
     if isinstance(contents, FrameListing):
         return zlib.compress(json.dumps(vars(contents)).encode() + b"\n")
     fields = {name: value for name, value in vars(contents).items() if name not in ("stamps", "times")}

@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 
 from datamodules.atomic import atomic_path
-from datamodules.errors import InputError
 from datamodules.preprocessing import Size, decode_jpegs
 from datamodules.timeline import Indices
 
@@ -68,8 +67,8 @@ def read_pack(path: Path, steps: Indices, compressed: bool) -> Tensor:
     with path.open("rb", buffering=0) as file:
         _, _, count, height, width = _HEADER.unpack(file.read(_HEADER.size))
         first, last = int(steps.min()), int(steps.max())
-        if first < 0 or last >= count:
-            raise IndexError(f"Steps {first} to {last} are not all among the video's {count}.")
+        if last >= count:
+            raise IndexError(f"The video has {count} steps, so there is no step {last}.")
         file.seek(_HEADER.size + first * _SPAN.itemsize)
         spans = np.frombuffer(file.read((last + 1 - first) * _SPAN.itemsize), _SPAN)[steps - first].tolist()
         if compressed:
@@ -82,5 +81,5 @@ def read_pack(path: Path, steps: Indices, compressed: bool) -> Tensor:
         for (start, length), frame in zip(spans, frames.numpy(), strict=True):
             file.seek(start)
             if file.readinto(frame) != length:
-                raise InputError(f"{path} was cut short.")
+                raise ValueError(f"{path} was cut short.")
         return frames.permute(0, 3, 1, 2)
