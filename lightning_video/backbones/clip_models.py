@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from lightning_video.backbones.base import Backbone
 from lightning_video.backbones.normalize import IMAGENET_MEAN, IMAGENET_STD, Normalize
 
-_SWIN_WEIGHTS = {
+_SWIN_WEIGHTS: dict[tuple[int, tuple[int, ...]], str] = {
     (96, (2, 2, 6, 2)): "swin3d_t",
     (96, (2, 2, 18, 2)): "swin3d_s",
     (128, (2, 2, 18, 2)): "swin3d_b",
@@ -41,10 +41,8 @@ class VideoModel(Backbone):
     ) -> None:
         super().__init__()
         if isinstance(model, str):
-            from torchvision.models import get_model
-
             weights = _kinetics_weights(model)
-            model = get_model(model, weights=weights if pretrained else None)
+            model = _create_video_model(model, weights if pretrained else None)
             num_features = _remove_classifier(model)
             mean, std = mean or weights.transforms().mean, std or weights.transforms().std
             smallest = (weights.meta.get("min_temporal_size", 1), *weights.meta["min_size"])
@@ -139,6 +137,12 @@ def _kinetics_weights(name: str) -> Any:
     return get_model_weights(name).DEFAULT
 
 
+def _create_video_model(name: str, weights: Any) -> nn.Module:
+    from torchvision.models import get_model
+
+    return get_model(name, weights=weights)
+
+
 def _remove_classifier(model: nn.Module) -> int:
     """Returns the width of what the classifier took. In torchvision it is a model's last child."""
     name, classifier = list(model.named_children())[-1]
@@ -150,4 +154,4 @@ def _resample(video: Tensor, length: int, height: int, width: int) -> Tensor:
     # Counted from the end, because the features stand for the last frame.
     picks = torch.linspace(video.shape[1] - 1, 0, length, device=video.device).round().long().flip(0)
     frames = F.interpolate(video[:, picks].flatten(0, 1), (height, width), mode="bilinear")
-    return frames.unflatten(0, (len(video), length))
+    return frames.unflatten(0, (-1, length))

@@ -41,8 +41,8 @@ class FrameLSTM(CausalBackbone):
         self.lstm = nn.LSTM(_output_width(encoder), hidden_size, num_layers, batch_first=True)
 
     def initial_state(self, video: Tensor) -> State:
-        shape = (len(video), self.lstm.num_layers, self.num_features)
-        return self.lstm.weight_hh_l0.new_zeros(shape), self.lstm.weight_hh_l0.new_zeros(shape)
+        shape = (video.shape[0], self.lstm.num_layers, self.num_features)
+        return self.normalize.mean.new_zeros(shape), self.normalize.mean.new_zeros(shape)
 
     def stream(self, video: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         return self._recur(self._encode(video), state or self.initial_state(video))

@@ -24,11 +24,9 @@ def resize_table(table: Tensor, length: int) -> Tensor:
 def offset_vectors(table: Tensor, queries: int, keys: int) -> Tensor:
     """The table's entry (queries, keys, d) for each pair of places on an axis, measured on the finer grid."""
     finer = max(queries, keys)
-    offsets = [
-        [(q * keys + (keys - 1 - k) * queries) * finer // (queries * keys) for k in range(keys)]
-        for q in range(queries)
-    ]
-    return resize_table(table, 2 * finer - 1)[torch.tensor(offsets, device=table.device)]
+    from_start = torch.arange(queries, device=table.device)[:, None] * finer // queries
+    to_end = torch.arange(keys - 1, -1, -1, device=table.device) * finer // keys
+    return resize_table(table, 2 * finer - 1)[from_start + to_end]
 
 
 class RelativeAttention(nn.Module):

@@ -81,7 +81,8 @@ class HeadPool(nn.Module):
         kernel = torch.cat([self.kernel] * self.heads)
         time, space = self.stride
         if self.across_time:
-            return F.conv3d(maps, kernel, stride=(time, space, space), padding=1, groups=len(kernel))
+            zeros = kernel.new_zeros(len(kernel))  # the ONNX exporter's own default has the wrong shape
+            return F.conv3d(maps, kernel, zeros, (time, space, space), padding=1, groups=len(kernel))
         return F.conv2d(maps, kernel, stride=space, padding=1, groups=len(kernel))
 
 

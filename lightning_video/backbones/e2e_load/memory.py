@@ -1,5 +1,7 @@
 """E2E-LOAD's long-term memory, and its fusion into the short-term tokens."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -26,7 +28,7 @@ class LongTermMemory(nn.Module):
         # Stands in for frames before the stream began. Zeros would blow up the gradient of every norm.
         self.absent = learned_vectors(width)
         half_side = -(-side // 2)
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             [
                 CompressionBlock(BlockShape(width, width, heads, side, (2, 1), (2, 2)), length),
                 CompressionBlock(BlockShape(width, width, heads, side, (2, 1), (1, 2)), -(-length // 2)),

@@ -102,10 +102,10 @@ class E2ELoad(WindowedBackbone):
 
     def _no_past(self, video: Tensor) -> Past:
         grid = _buffer_grid(video)
-        memory = self.memory.initial_state(len(video), grid)
+        memory = self.memory.initial_state(video.shape[0], grid)
         caches = []
         for block in self.short_term:
-            caches.append(self._zeros(len(video), 0, *block.cache_shape(grid)))
+            caches.append(self._zeros(video.shape[0], 0, *block.cache_shape(grid)))
             grid = block.output_grid(grid)
         return Past(self._zeros().long(), tuple(caches), memory)
 
@@ -125,7 +125,7 @@ class E2ELoad(WindowedBackbone):
         """The stream buffer: tokens (B, T, 1 + N, C) of each frame by itself."""
         maps = self.stem(self.normalize(video).flatten(0, 1))
         grid = (maps.shape[2], maps.shape[3])
-        class_tokens = self.class_token.expand(len(maps), 1, -1)
+        class_tokens = self.class_token.expand(maps.shape[0], 1, -1)
         tokens = torch.cat([class_tokens, maps.flatten(2).transpose(1, 2)], dim=1)[:, None]
         for block in self.buffer:
             tokens, grid = block(tokens, grid), block.output_grid(grid)
