@@ -48,6 +48,11 @@ class VideoDataModule(ClipDataModule):
         self.split_seed = split_seed
 
     def find_videos(self) -> Catalog:
+        if self.labels_path is None and (self.root / "labels.csv").exists():
+            rank_zero_warn(
+                f"labels is None, so the splits of {self.root / 'labels.csv'} are not followed, and its test "
+                "videos may be trained on. Pretraining works with labels set, too."
+            )
         return catalog_folder(
             self.root,
             self.labels_path,
@@ -107,7 +112,7 @@ def catalog_folder(
                 BadVideo(splits[name], f"{rows[0].source}: no video {name!r} under {root}.")
             )
 
-    if folder_fps is None and (untimed := sorted(folders.intersection(rows_of))):
+    if folder_fps is None and not file.trimmed and (untimed := sorted(folders.intersection(rows_of))):
         problems.append(f"{root / untimed[0]}: a folder of frames has no clock. Set folder_fps to its rate.")
     if not problems and (unmentioned := sorted(on_disk.difference(rows_of))):
         rank_zero_warn(

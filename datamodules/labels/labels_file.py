@@ -52,8 +52,6 @@ def read_labels(path: Path) -> LabelsFile:
     """Read a labels file. Raises ``LabelError`` only if it is unusable as a whole."""
     table = read_table(path, required=("video", "label"))
     trimmed = _lists_trimmed_clips(path, table.columns)
-    if not table.rows and not table.problems:
-        raise LabelError(f"{path}: there are no rows under the header.")
 
     times = [cells.get(column, "") for cells in table.rows.values() for column in TIME_COLUMNS]
     mark = decimal_mark(times, table.delimiter)
@@ -129,9 +127,15 @@ def _rival_spellings(rows: Sequence[LabelRow]) -> Iterator[str]:
     first_spelling: dict[str, LabelRow] = {}
     for row in rows:
         if first_use[row.label] is row:
-            first = first_spelling.setdefault(re.sub(r"\b-\b|[ _]", "", row.label.casefold()), row)
+            first = first_spelling.setdefault(_bare(row.label), row)
             if first is not row:
                 yield (
                     f"{row.source}: {row.label!r} is spelt {first.label!r} in {first.source}. "
                     "Use one spelling, or clearly different names."
                 )
+
+
+def _bare(label: str) -> str:
+    """Without what a slip or an export changes: case, word breaks, a full stop, invisible characters."""
+    visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", label)))
+    return re.sub(r"\b-\b|[ _]|\.$", "", visible.casefold())

@@ -44,8 +44,11 @@ def read_text(path: Path) -> str:
 
 def read_lines(path: Path) -> dict[int, str]:
     """The lines of a list that are neither empty nor comments, by their number in the file."""
-    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
-    return {number: line for number, line in lines if line and not line.startswith("#")}
+    numbered = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    lines = {number: line for number, line in numbered if line and not line.startswith("#")}
+    if not lines:
+        raise LabelError(f"{path}: the list is empty.")
+    return lines
 
 
 @dataclass
@@ -84,6 +87,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
             )
         else:
             table.rows[number] = dict(zip(columns, cells + [""] * width, strict=False))
+    if not table.rows and not table.problems:
+        raise LabelError(f"{path}: there are no rows under the header.")
     return table
 
 
@@ -94,8 +99,8 @@ def _find_header(path: Path, lines: Iterator[str], required: Collection[str]) ->
             if set(required) <= set(columns):
                 return number, delimiter, columns
     raise LabelError(
-        f"{path}: no header in the first {MAX_HEADER_ROW} rows. One row must name the columns "
-        f"{' and '.join(required)}, separated by commas, semicolons or tabs."
+        f"{path}: no header in the first {MAX_HEADER_ROW} rows. One row must name "
+        f"{' and '.join(required)}, with columns separated by commas, semicolons or tabs."
     )
 
 

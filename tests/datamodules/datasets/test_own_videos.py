@@ -104,7 +104,8 @@ def test_pretraining_and_a_missing_file_leave_the_drawn_split_alone(tmp_path):
     splits = [names_in(catalog, split) for split in SPLITS]
     assert list(map(len, splits)) == [14, 3, 3]
 
-    unlabelled = VideoDataModule(tmp_path, labels=None).catalog
+    with pytest.warns(UserWarning, match="not followed"):
+        unlabelled = VideoDataModule(tmp_path, labels=None).catalog
     assert [names_in(unlabelled, split) for split in SPLITS] == splits
     assert unlabelled.class_names == []
     assert names_in(VideoDataModule(tmp_path, split_seed=1).catalog, "test") != splits[2]

@@ -30,6 +30,9 @@ SAME_LABELS = {
     "rows reversed": HEADER + "".join(reversed(ROWS.splitlines(keepends=True))),
     "two files joined": CLEAN.replace("b.mp4", "\ufeff" + HEADER + "b.mp4"),
     "clock times": CLEAN.replace("0.5,1.25", "0:00.5,00:00:01.250").replace("61,3725.5", "1:01,1:02:05.500"),
+    "thousands separators": CLEAN.replace("3725.5", '"3,725.5"'),
+    "thousands points": DECIMAL_COMMAS.replace("3725", "3.725"),
+    "thousands spaces": DECIMAL_COMMAS.replace("3725", "3\u00a0725"),
     "split spellings": CLEAN.replace("train", "Training").replace("val", "VALIDATION"),
     "other columns": ",label,note,end,start,split,video,\n0,turn left,,1.25,.5,train,a.mp4,\n"
     '1,stop,"a, b",3.7255e3,61,valid,b.mp4,',
@@ -77,6 +80,7 @@ def test_clock_times_agree_with_datetime(milliseconds):
         (",1,2,stop,train", "video cell is empty"),
         ("a,1,2,stop,holdout", "'holdout' is not train, val or test"),
         ("a,1,2,Stop,train", "'Stop' is spelt 'stop' in"),
+        ("a,1,2,stop\u200b.,train", "is spelt 'stop' in"),
         ("a,1,2,turn_left,train", "'turn_left' is spelt 'turn left' in"),
     ],
 )
