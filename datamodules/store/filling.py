@@ -25,6 +25,7 @@ from datamodules.store.threads import thread_pool
 from datamodules.timeline import Indices, step_frames
 
 _STRETCH_FRAMES = 256  # at least; enough that opening and seeking cost little
+_MAX_STRETCHES = 64  # of a video; each reads its header, which grows with the video's length
 _FRAMES_A_WRITE = 32  # neighbours in time stay neighbours on the disk
 _VIDEOS_SAMPLED = 8  # to estimate the size of a JPEG
 
@@ -136,7 +137,8 @@ class Filler:
 
 def _stretch_bounds(indices: Indices, keyframes: Indices) -> list[int]:
     """Where to cut ``indices`` so that no two stretches decode the same frames."""
-    _, spaced = np.unique(keyframes // _STRETCH_FRAMES, return_index=True)
+    length = max(_STRETCH_FRAMES, indices[-1] // _MAX_STRETCHES + 1)
+    _, spaced = np.unique(keyframes // length, return_index=True)
     return np.union1d(np.searchsorted(indices, keyframes[spaced]), [len(indices)]).tolist()
 
 

@@ -12,7 +12,8 @@ def shown_frames(path):
         stream = container.streams.video[0]
         graph = av.filter.Graph()
         graph.threads = stream.codec_context.thread_count = 1
-        nodes = graph.add_buffer(template=stream), graph.add("scale", "flags=bilinear:in_chroma_loc=left")
+        siting = ":in_chroma_loc=left" if stream.codec_context.name == "h264" else ""  # the filter forgets it
+        nodes = graph.add_buffer(template=stream), graph.add("scale", f"flags=bilinear{siting}")
         graph.link_nodes(*nodes, graph.add("format", "rgb24"), graph.add("buffersink")).configure()
         for frame in container.decode(stream):
             graph.push(frame)

@@ -1,11 +1,14 @@
 """A file that cannot be read exactly is an error of one line that names it."""
 
+import contextlib
 import os
 import socket
 
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from datamodules.errors import VideoError
 from datamodules.reading import VideoReader, limits
@@ -68,6 +71,24 @@ def test_a_damaged_frame_is_never_patched_up(tmp_path, name, codec, whole):
     path = damage_frame(encode(tmp_path / name, NOISE, 10, (48, 64), codec, pix_fmt=pix_fmt), 13, whole)
     assert_refused(path, "damaged", read=list)
     assert_refused(path, "damaged")
+
+
+@pytest.fixture(scope="module", params=["a.mp4", "a.mkv", "a.avi", "a.ts"])
+def sound_file(request, tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("sound") / request.param, 30)
+
+
+@given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 255)), min_size=1, max_size=20))
+def test_any_changed_bytes_give_frames_or_a_video_error(sound_file, changes):
+    content = bytearray(sound_file.read_bytes())
+    for place, value in changes:
+        content[place % len(content)] = value
+    changed = sound_file.with_stem("changed")
+    changed.write_bytes(content)
+    with contextlib.suppress(VideoError):
+        reader = VideoReader(changed)
+        assert reader[[-1, 0]].shape == (2, 3, *reader.size)
+        assert len(list(reader)) == len(reader)
 
 
 def test_nothing_leads_ffmpeg_to_a_server_or_another_file(tmp_path):
