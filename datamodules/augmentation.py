@@ -14,7 +14,7 @@ COLOUR_DRAWS = 3
 DRAWS = 3 + COLOUR_DRAWS  # top, left and mirror come first
 LUMA = (0.2989, 0.587, 0.114)
 
-OPPOSITE_SIDE = {"left": "right", "right": "left", "lft": "rht", "rht": "lft"}
+OPPOSITE_SIDE = {"left": "right", "right": "left", "lft": "rht", "rht": "lft", "l": "r", "r": "l"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")
 
 

@@ -264,7 +264,7 @@ class ClipDataModule(LightningDataModule, ABC):
             workers = min(suggested_max_num_workers(devices), MAX_DEFAULT_WORKERS)
         return DataLoader(
             clips,
-            self.batch_size,
+            batch_size=self.batch_size,
             sampler=sampler,
             num_workers=workers,
             persistent_workers=persistent and workers > 0,

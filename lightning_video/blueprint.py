@@ -1,6 +1,8 @@
 """Describes objects as plain ``class_path`` dicts, so that a checkpoint can rebuild them without pickle."""
 
 import inspect
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,6 +54,15 @@ def blueprint(value: Any) -> Any:
             "init_args": blueprint(value.init_args),
         }
     raise NoBlueprintError(f"{kind.__qualname__} cannot be written as plain data")
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that have a blueprint. The others must be passed again when a checkpoint is loaded."""
+    plain = {}
+    for name, value in settings.items():
+        with suppress(NoBlueprintError):
+            plain[name] = blueprint(value)
+    return plain
 
 
 def without_downloads(config: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback
 from lightning.pytorch.cli import OptimizerCallable
+from lightning.pytorch.core.mixins.hparams_mixin import _given_hyperparameters
 from lightning.pytorch.utilities.rank_zero import rank_zero_warn
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import nn
@@ -19,11 +20,20 @@ from torch.optim.lr_scheduler import LambdaLR
 from datamodules.base import ClipDataModule
 from datamodules.errors import InputError
 from datamodules.preprocessing import Preprocessing
-from lightning_video.blueprint import NoBlueprintError, RecordsInitArgs, blueprint, without_downloads
+from lightning_video.blueprint import (
+    NoBlueprintError,
+    RecordsInitArgs,
+    blueprint,
+    plain_settings,
+    without_downloads,
+)
 from lightning_video.card import ModelCard, TaskKind
 from lightning_video.checkpoints import CARD_KEY, CheckpointError, load_part, read_checkpoint
+from lightning_video.memory import reuse_freed_memory
 from lightning_video.plugins import PluginHost
 from lightning_video.schedules import learning_rate_factor
+
+INSTANTIATOR = "lightning.pytorch.cli.instantiate_module"  # lets load_from_checkpoint read class_path
 
 
 class BackboneModule(RecordsInitArgs, PluginHost):
@@ -61,7 +71,9 @@ class BackboneModule(RecordsInitArgs, PluginHost):
             raise InputError(
                 f"schedule is cosine or constant and warmup is from 0 to 1, not {schedule}, {warmup}."
             )
-        self._record_hyperparameters()
+        # Not save_hyperparameters, which would pickle a backbone that was built in Python.
+        from_config = _given_hyperparameters.get()
+        self.hparams.update(from_config or {"_instantiator": INSTANTIATOR} | plain_settings(self.init_args))
         self.backbone = backbone
         if backbone_checkpoint is not None:
             load_part(
@@ -103,6 +115,8 @@ class BackboneModule(RecordsInitArgs, PluginHost):
         return super().configure_callbacks()
 
     def setup(self, stage: str) -> None:
+        if self._trainer is not None and self.trainer.strategy.root_device.type == "cpu":
+            reuse_freed_memory()
         if self.data is not None:
             self.adapt_to(self.data)
             if stage == "fit":
@@ -157,7 +171,7 @@ class BackboneModule(RecordsInitArgs, PluginHost):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         # Loading must need neither the files nor the downloads that training started from.
-        settings = without_downloads(dict(self.hparams))
+        settings = without_downloads(plain_settings(self.hparams))
         checkpoint["hyper_parameters"] = settings | dict.fromkeys(settings.keys() & {"backbone_checkpoint"})
         self.card.backbone = settings.get("backbone") or self.card.backbone
         with suppress(NoBlueprintError):
@@ -191,15 +205,6 @@ class BackboneModule(RecordsInitArgs, PluginHost):
     def _warn_if_trained_otherwise(trained: Preprocessing | None, given: Preprocessing) -> None:
         if trained not in (None, given):
             rank_zero_warn(f"The model was trained with {trained}, but this data gives {given}.")
-
-    def _record_hyperparameters(self) -> None:
-        # Outside __init__, this call finds no arguments, and keeps only the config that LightningCLI hands it.
-        self.save_hyperparameters(logger=False)
-        if not self.hparams:
-            self.hparams["_instantiator"] = "lightning.pytorch.cli.instantiate_module"
-            for name, value in self.init_args.items():
-                with suppress(NoBlueprintError):  # such an argument is passed again on loading
-                    self.hparams[name] = blueprint(value)
 
     @torch.no_grad()
     def _measure_features(self, *clip_shape: int) -> int:

@@ -66,9 +66,9 @@ class BestCheckpoint(ModelCheckpoint):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Carries the best so far into the resumed run's folder, so that a worse epoch cannot pass for it."""
         earlier, score = Path(state_dict["best_model_path"]), state_dict["best_model_score"]
-        if score is None or not earlier.is_file():
-            return
         best = Path(str(self.dirpath)) / earlier.name
+        if score is None or not earlier.is_file() or best == earlier:
+            return
         _copy_once(earlier, best)
         self.best_model_path = self.kth_best_model_path = str(best)
         self.best_model_score = self.kth_value = score

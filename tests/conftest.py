@@ -5,10 +5,15 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests.layouts import own_videos, write_rows
+from tests.painted import write_video
+
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
-os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
+os.environ.update(
+    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
+)
 torch.set_num_threads(1)
 
 
@@ -37,3 +42,20 @@ def real_data():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def drives(tmp_path_factory):
+    """Four short painted videos with left and right intervals: two to train on, one each for val and test."""
+    return own_videos(tmp_path_factory.mktemp("drives"))
+
+
+@pytest.fixture(scope="session")
+def trimmed_clips(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clips")
+    rows = [("video", "label", "split")]
+    for number, split in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
+        write_video(root / f"{number}.mp4", frames=12, first=100 * number)
+        rows.append((number, ["jump", "run"][number % 2], split))
+    write_rows(root / "labels.csv", rows)
+    return root

@@ -40,5 +40,10 @@ def main(arguments: list[str] | None = None) -> None:
             import_module("lightning_video.cli.train").main(arguments)
         else:
             import_module(f"lightning_video.cli.{command}").main(arguments[1:])
-    except InputError as error:
-        sys.exit(f"error: {error}")
+    except ValueError as error:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__  # jsonargparse wraps what a constructor raises
+        if cause is None:
+            raise
+        sys.exit(f"error: {cause}")

@@ -3,9 +3,9 @@
 from jsonargparse import Namespace
 from lightning.pytorch.utilities.rank_zero import rank_zero_warn
 
-# A checkpoint has the weights that these would fetch, so it always turns them off.
-STARTING_WEIGHTS = ("backbone_checkpoint", "pretrained")
-IN_OPTIMIZER_STATE = ("optimizer", "backbone_lr_scale", "lr_scheduler")
+# A checkpoint has the weights that the first two would fetch. The last says which file a setting came from.
+NOT_STORED = (".backbone_checkpoint", ".pretrained", ".__path__")
+IN_OPTIMIZER_STATE = ("optimizer", "backbone_lr_scale")
 
 
 def model_arguments(arguments: list[str]) -> list[str]:
@@ -21,15 +21,20 @@ def _is_model_option(argument: str) -> bool:
     return argument.startswith("--model.")
 
 
-def report_overruled(asked: Namespace, stored: Namespace, final: Namespace, resuming: bool) -> None:
-    """Warns of each setting that the user ``asked`` for and that the checkpoint's ``stored`` value beats."""
-    overruled = []
-    for key, value in asked.items():
-        parts = key.split(".")
-        if parts[0] != "model" or parts[-1] in STARTING_WEIGHTS or value == stored.get(key):
-            continue
-        if value != final.get(key) or (resuming and set(parts) & set(IN_OPTIMIZER_STATE)):
-            overruled.append(f"{key} stays {stored.get(key)!r}, not {value!r}")
+def keep_optimizer(stored: Namespace, final: Namespace) -> None:
+    """A resumed optimizer restores its own settings, so config.yaml must not claim others."""
+    for name in IN_OPTIMIZER_STATE:
+        if (key := f"model.init_args.{name}") in stored:
+            final[key] = stored[key]
+
+
+def report_overruled(asked: Namespace, final: Namespace, resuming: bool) -> None:
+    """Warns of each setting that the user ``asked`` for and does not get."""
+    overruled = [
+        f"{key} stays {final.get(key)!r}, not {value!r}"
+        for key, value in asked.items()
+        if key.startswith("model.") and not key.endswith(NOT_STORED) and value != final.get(key)
+    ]
     if resuming and asked.get("optimizer"):
         overruled.append("the optimizer keeps its stored state, learning rate included")
     if overruled:

@@ -17,7 +17,7 @@ from lightning.pytorch.utilities.rank_zero import rank_zero_info, rank_zero_warn
 
 from datamodules.base import ClipDataModule
 from lightning_video.checkpoints import read_checkpoint
-from lightning_video.cli.overrides import model_arguments, report_overruled
+from lightning_video.cli.overrides import keep_optimizer, model_arguments, report_overruled
 from lightning_video.cli.pretraining import start_from_pretraining
 from lightning_video.module import BackboneModule
 from lightning_video.predictions import PredictionWriter
@@ -87,8 +87,10 @@ class VideoCLI(LightningCLI):
         super()._parse_ckpt_path()
         stored = self.config[subcommand].clone()
         parser = self._parser(subcommand)
-        self.config[subcommand] = parser.parse_args(model_arguments(sys.argv[1:]), namespace=stored.clone())
-        report_overruled(asked, stored, self.config[subcommand], resuming=subcommand == "fit")
+        final = self.config[subcommand] = parser.parse_args(model_arguments(sys.argv[1:]), stored.clone())
+        if subcommand == "fit":
+            keep_optimizer(stored, final)
+        report_overruled(asked, final, resuming=subcommand == "fit")
 
     def _add_configure_optimizers_method_to_model(self, subcommand: str | None) -> None:
         # A top-level `optimizer:` takes the model's parameters now, so the head must exist by now.

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from filelock import FileLock
 
 from datamodules.atomic import atomic_path
@@ -18,6 +21,7 @@ from lightning_video.sweeps.file import SweepFile
 from lightning_video.sweeps.space import Trial
 
 Scores = dict[str, float]
+YAML_NAME = re.compile(r"[^\s=\"]+\.ya?ml\b")
 TEST_SCORES = ("test/mAP", "test/precision", "test/accuracy")
 
 
@@ -94,9 +98,14 @@ class SweepRunner:
 
 
 def _fingerprint(command: list[str]) -> str:
-    """Covers the YAML files that the command names too, so that editing one does not serve stale scores."""
-    digest = hashlib.sha256(json.dumps(command).encode())
-    for word in command:
-        if (path := Path(word.rpartition("=")[2])).suffix in (".yaml", ".yml") and path.is_file():
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:10]
+    """Covers the YAML files behind the command too, so that editing one does not serve stale scores."""
+    text = json.dumps([command, *_yaml_texts(" ".join(command), Path())])
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _yaml_texts(text: str, folder: Path) -> Iterator[str]:
+    """The files that ``text`` names, and those that they name in turn."""
+    for name in YAML_NAME.findall(text):
+        if (path := folder / name).is_file():
+            yield (settings := json.dumps(yaml.safe_load(path.read_bytes()), default=str))
+            yield from _yaml_texts(settings, path.parent)

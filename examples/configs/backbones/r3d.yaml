@@ -1,0 +1,1 @@
+class_path: lightning_video.backbones.R3D

@@ -1,0 +1,6 @@
+# Four convolutions and an LSTM: trains on a CPU in about a minute.
+class_path: lightning_video.backbones.FrameLSTM
+init_args:
+  encoder:
+    class_path: lightning_video.backbones.SmallCNN
+  hidden_size: 128

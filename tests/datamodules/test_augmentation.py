@@ -1,0 +1,65 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.transforms.v2 import functional as reference
+
+from datamodules.augmentation import Augmentation, jitter_colours, mirrored_classes
+from datamodules.errors import InputError
+
+
+@given(st.lists(st.floats(0, 1), min_size=3, max_size=3), st.booleans())
+def test_colour_jitter_equals_torchvision_where_nothing_clips(draws, channels_last):
+    video = 0.3 + 0.2 * torch.rand(1, 3, 3, 6, 5, generator=torch.Generator().manual_seed(0))
+    if channels_last:
+        video = video.movedim(2, -1).contiguous().movedim(-1, 2)
+    brightness, contrast, saturation = (0.7 + 0.6 * draw for draw in draws)
+    expected = reference.adjust_contrast(reference.adjust_brightness(video, brightness), contrast)
+    expected = reference.adjust_saturation(expected, saturation)
+    torch.testing.assert_close(jitter_colours(video, torch.tensor([draws]), 0.3), expected, atol=1e-4, rtol=0)
+
+
+def test_colour_jitter_carries_nothing_from_later_frames():
+    video, draws = torch.rand(2, 4, 3, 8, 8), torch.rand(2, 3)
+    changed = torch.cat([video[:, :3], video[:, 3:] / 2], dim=1)
+    assert torch.equal(jitter_colours(video, draws, 0.5)[:, :3], jitter_colours(changed, draws, 0.5)[:, :3])
+
+
+def test_each_clip_has_one_crop_and_mirroring_swaps_its_labels():
+    video = torch.randint(256, (2, 3, 3, 10, 12), dtype=torch.uint8)
+    batch = {
+        "video": video,
+        "labels": torch.tensor([[0, 1, -100], [2, 1, -100]]),
+        "future_labels": torch.tensor([[2], [2]]),
+        "draws": torch.tensor([[0, 0.999, 0.9, 0, 0, 0], [0.999, 0, 0.1, 0, 0, 0]]),
+    }
+    augmented = Augmentation((8, 8), 0, mirrored_classes(["background", "left", "right"]))(batch)
+    expected = torch.stack([video[0, ..., :8, 4:], video[1, ..., 2:, :8].flip(-1)]) / 255
+    torch.testing.assert_close(augmented["video"], expected)
+    assert augmented["labels"].tolist() == [[0, 1, -100], [1, 2, -100]]
+    assert augmented["future_labels"].tolist() == [[2], [1]]
+
+
+def test_evaluation_takes_the_centre_and_changes_nothing_else():
+    video = torch.randint(256, (2, 3, 3, 10, 12), dtype=torch.uint8)
+    torch.testing.assert_close(
+        Augmentation((8, 8), 0.5, None)({"video": video})["video"], video[..., 1:9, 2:10] / 255
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["hard left", "Left", "bright", "hard right", "Right"], [3, 4, 2, 0, 1]),
+        (["AV-TurRht", "AV-TurLft", "AV-Mov"], [1, 0, 2]),
+        (["turn_left", "TURN RIGHT", "leftover"], [1, 0, 2]),
+        (["L turn", "R turn", "U-turn"], [1, 0, 2]),
+    ],
+)
+def test_left_and_right_are_found_as_words(names, expected):
+    assert mirrored_classes(names).tolist() == expected
+
+
+def test_a_side_with_no_opposite_cannot_be_mirrored():
+    with pytest.raises(InputError, match="no 'right turn'"):
+        mirrored_classes(["background", "left turn"])

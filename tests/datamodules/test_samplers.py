@@ -1,0 +1,28 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from datamodules.samplers import FILLER, EvaluationSampler, TrainingSampler
+
+
+@given(st.integers(12, 60), st.integers(1, 4), st.integers(1, 3))
+def test_ranks_share_out_the_batches_of_one_process(samples, batch_size, ranks):
+    alone = list(TrainingSampler(samples, batch_size * ranks, seed=3))
+    for rank in range(ranks):
+        assert list(TrainingSampler(samples, batch_size, 3, rank, ranks)) == alone[rank::ranks]
+    assert len(set(alone)) == len(alone) > samples - batch_size * ranks
+
+
+def test_fewer_samples_than_a_batch_still_train():
+    assert sorted(TrainingSampler(3, batch_size=8, seed=0)) == [(0, 0), (0, 1), (0, 2)]
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=8), st.integers(1, 4))
+def test_evaluation_gives_each_sample_to_one_rank_and_keeps_videos_whole(lengths, ranks):
+    shards = [list(EvaluationSampler(np.array(lengths), rank, ranks)) for rank in range(ranks)]
+    assert len({len(shard) for shard in shards}) == 1
+    real = [[index for index in shard if index != FILLER] for shard in shards]
+    assert sorted(index for shard in real for index in shard) == list(range(sum(lengths)))
+    video_of = np.repeat(range(len(lengths)), lengths)
+    assert sum(len(set(video_of[shard])) for shard in real) == len(lengths)
+    assert all(shard == sorted(shard) for shard in real)

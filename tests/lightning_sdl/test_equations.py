@@ -1,0 +1,132 @@
+"""Each equation against a loop that follows the paper's text."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from lightning_sdl import SDLMixin
+from lightning_sdl.decoder import SubPixelDecoder
+from lightning_sdl.dictionary import ClassDictionary
+from lightning_sdl.loss import DictionaryLoss, angular_margin
+
+CLASSES, WIDTH = 4, 6
+seeds = st.integers(0, 10_000)
+
+
+def cos(a, b):
+    return a.dot(b) / (a.norm() * b.norm())
+
+
+def random_frames(seed):
+    torch.manual_seed(seed)
+    labels = torch.randint(-1, CLASSES - 1, (3, 5))
+    labels[0, 0] = 0
+    return torch.randn(3, 5, WIDTH), labels.where(labels >= 0, -100)
+
+
+def labelled(features, labels):
+    return [(f, int(y)) for f, y in zip(features.flatten(0, 1), labels.flatten(), strict=True) if y >= 0]
+
+
+def equation_10(pairs, atoms, s, m, delta):
+    by_class = {}
+    for feature, label in pairs:
+        theta = cos(feature, atoms[label]).acos()
+        k = math.floor(m * theta.item() / math.pi)
+        true = torch.exp(s * ((-1) ** k * torch.cos(m * theta) - 2 * k - delta))
+        others = sum(torch.exp(s * cos(feature, atom)) for j, atom in enumerate(atoms) if j != label)
+        by_class.setdefault(label, []).append(-torch.log(true / (true + others)))
+    return sum(sum(losses) / len(losses) for losses in by_class.values()) / len(by_class)
+
+
+@given(st.integers(1, 40), st.integers(1, 40))
+def test_equation_5_at_any_frame_size(height, width):
+    decoder, features, frames = SubPixelDecoder(WIDTH), torch.randn(2, WIDTH), torch.rand(2, 3, height, width)
+    rebuilt = decoder(features, height, width)
+    expected = sum((frames[i] - rebuilt[i]).square().sum() for i in range(2)) / 2 / (3 * height * width)
+    torch.testing.assert_close(decoder.loss(features, frames), expected)
+
+
+@given(seeds)
+def test_equation_9_moves_each_present_class_toward_its_mean_over_all_batches(seed):
+    dictionary, (features, labels) = ClassDictionary(CLASSES, WIDTH), random_frames(seed)
+    expected = dictionary.atoms.clone()
+    for label in range(CLASSES):
+        if members := [feature for feature, y in labelled(features, labels) if y == label]:
+            expected[label] = 0.7 * expected[label] + 0.3 * sum(members) / len(members)
+    for clip in range(3):
+        dictionary.observe(features[clip], labels[clip])
+    dictionary.update(beta=0.3)
+    dictionary.update(beta=0.3)  # with nothing new, nothing moves
+    torch.testing.assert_close(dictionary.atoms, expected)
+
+
+@pytest.mark.parametrize("poison", [math.nan, math.inf])
+def test_a_non_finite_feature_moves_no_atom(poison):
+    dictionary, (features, labels) = ClassDictionary(CLASSES, WIDTH), random_frames(0)
+    before = dictionary.atoms.clone()
+    features[0, 0, 0] = poison
+    dictionary.observe(features, labels)
+    dictionary.update(beta=0.3)
+    assert torch.equal(dictionary.atoms, before)
+
+
+@given(seeds, st.integers(1, 4))
+def test_equation_10(seed, margin):
+    dictionary, (features, labels) = ClassDictionary(CLASSES, WIDTH), random_frames(seed)
+    loss = DictionaryLoss(5.0, margin, 0.2)(dictionary.cosines(features), labels)
+    expected = equation_10(labelled(features, labels), dictionary.atoms, 5.0, margin, 0.2)
+    torch.testing.assert_close(loss, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("margin", [1, 2, 3, 4])
+def test_the_margin_rises_with_the_cosine_and_has_finite_gradients_at_its_ends(margin):
+    cosines = torch.linspace(-1, 1, 201, requires_grad=True)
+    values = angular_margin(cosines, margin)
+    values.sum().backward()
+    assert (values.diff() > 0).all()
+    assert cosines.grad.isfinite().all()
+
+
+@given(seeds, st.booleans(), st.sampled_from(["dictionary", "classifier"]))
+def test_equation_11_and_its_gradient(seed, started, feature_update):
+    features, labels = random_frames(seed)
+    module, head, frames = SDLMixin(), nn.Linear(WIDTH, CLASSES), torch.rand(3, 3, 8, 8)
+    module.init_sdl(WIDTH, CLASSES, feature_update=feature_update)
+    module.feature_update_on, atoms, settings = started, module.dictionary.atoms, module.sdl
+    features.requires_grad_()
+
+    terms, mixed = [], []
+    for feature, label in labelled(features, labels):
+        mixed.append(((1 - settings.alpha) * feature + settings.alpha * atoms[label], label))  # Eq. 6
+        uncertainty = 1 - cos(feature, atoms[label]).item()  # Eq. 7
+        weight = min(max(1 - uncertainty, 0.5), 1) if started else 1  # Eq. 8
+        seen = mixed[-1][0] if started and feature_update == "classifier" else feature
+        terms.append(-weight * head(seen).softmax(0)[label].log())
+    expected = sum(terms) / len(terms) + settings.reconstruction_weight * module.decoder.loss(
+        features[:, -1], frames
+    )
+    if started:
+        expected += settings.dictionary_weight * equation_10(
+            mixed, atoms, settings.scale, settings.margin, settings.delta
+        )
+
+    loss = module.sdl_loss(features, head, labels, frames)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(loss, features), torch.autograd.grad(expected, features), atol=1e-4, rtol=1e-3
+    )
+
+
+def test_a_batch_with_no_label_costs_nothing():
+    module, features = SDLMixin(), torch.randn(2, WIDTH, requires_grad=True)
+    module.init_sdl(WIDTH, CLASSES, temporal_discovery=False)
+    module.feature_update_on = True
+    loss = module.sdl_loss(features, nn.Linear(WIDTH, CLASSES), torch.tensor([-100, -100]))
+    loss.backward()
+    assert loss == 0
+    assert not features.grad.any()

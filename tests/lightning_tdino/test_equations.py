@@ -1,0 +1,120 @@
+"""Each equation against a loop that follows the papers' text."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from lightning_tdino.collapse import effective_rank, feature_spread
+from lightning_tdino.frames import teacher_frames
+from lightning_tdino.heads import Predictor
+from lightning_tdino.losses import CentredCrossEntropy, variance_covariance
+from lightning_video.backbones import FrameLSTM, SmallCNN
+from tests.own_modules import Pretrain
+
+
+def test_the_teacher_sees_every_second_frame_in_the_papers_example():
+    assert teacher_frames(12, 12).tolist() == list(range(1, 24, 2))
+
+
+@given(st.integers(1, 32), st.integers(1, 32))
+def test_the_teachers_frames_are_evenly_spaced_and_end_on_the_last(past, future):
+    frames = teacher_frames(past, future)
+    gaps = frames.diff(prepend=torch.tensor([-1]))
+    assert (len(frames), frames[-1]) == (past, past + future - 1)
+    assert ((gaps - (past + future) / past).abs() < 1).all()
+
+
+def slow_variance_covariance(rows):
+    count, width = rows.shape
+    centred = rows - sum(rows) / count
+    covariance = [
+        [sum(row[i] * row[j] for row in centred) / (count - 1) for j in range(width)] for i in range(width)
+    ]
+    variance = sum(max(0, 1 - (covariance[i][i] + 1e-4).sqrt()) for i in range(width)) / width
+    return (
+        variance
+        + 0.04 * sum(covariance[i][j] ** 2 for i in range(width) for j in range(width) if i != j) / width
+    )
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 3))
+def test_the_variance_covariance_term(seed, scale):
+    rows = scale * torch.randn(7, 4, generator=torch.Generator().manual_seed(seed))
+    torch.testing.assert_close(
+        variance_covariance(rows), slow_variance_covariance(rows), atol=1e-4, rtol=1e-4
+    )
+
+
+def slow_cross_entropy(student, teacher, centre=0):
+    target, guess = torch.exp((teacher - centre) / 0.04), torch.exp(student / 0.1)
+    return -(target / target.sum() * torch.log(guess / guess.sum())).sum()
+
+
+PAIR_LOSSES = {
+    "cosine": lambda student, teacher: 1 - student.dot(teacher) / (student.norm() * teacher.norm()),
+    "mse": lambda student, teacher: (
+        sum((s - t) ** 2 for s, t in zip(student, teacher, strict=True)) / len(student)
+    ),
+    "cross_entropy": slow_cross_entropy,
+}
+
+
+@pytest.mark.parametrize("loss", PAIR_LOSSES)
+@pytest.mark.parametrize("guard", [False, True])
+@pytest.mark.parametrize("windows", [1, 3])
+def test_equation_1(loss, guard, windows):
+    backbone = FrameLSTM(SmallCNN((4, 4), norm="group"), 8)
+    model = Pretrain(
+        backbone, loss=loss, collapse_guard=guard, teacher_jitter=0 if guard else 0.3, prototypes=16
+    )
+    for parameter in model.teacher.parameters():
+        parameter.add_(0.1 * torch.randn_like(parameter))
+    video = torch.rand(4, 5 + windows, 3, 16, 16)
+
+    clips = [clip[start : start + 6] for clip in video for start in range(windows)]
+    students = torch.stack([backbone(clip[None, :3])[0, -1] for clip in clips])
+    teachers = torch.stack([model.teacher(clip[None, [1, 3, 5]])[0, -1] for clip in clips])
+    expected = slow_variance_covariance(students) if guard else 0
+    if guard:
+        students, teachers = model.predictor(students), teachers - teachers.mean(0)
+    pairs = zip(model.student_head(students), model.teacher.head(teachers), strict=True)
+    expected += sum(PAIR_LOSSES[loss](*pair) for pair in pairs) / len(clips)
+    torch.testing.assert_close(model.tdino_loss(video, past=3, future=3), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_the_student_never_sees_the_future():
+    model, video = Pretrain(), torch.rand(3, 6, 3, 16, 16)
+    loss, embeddings = model.tdino_loss(video, past=4), model.latest_embeddings
+    video[:, 4:] = torch.rand(3, 2, 3, 1, 1)
+    assert model.tdino_loss(video, past=4) != loss
+    assert torch.equal(model.latest_embeddings, embeddings)
+    with pytest.raises(ValueError, match="does not hold a past of 6"):
+        model.tdino_loss(video, past=6)
+
+
+def test_the_centre_moves_on_update_alone_and_only_for_training_batches():
+    loss, student, teacher = CentredCrossEntropy(5, 0.1, 0.04), torch.rand(4, 5), torch.rand(3, 4, 5)
+    loss(student, teacher[0]), loss(student, teacher[1]), loss.eval()(student, teacher[2])
+    assert not loss.centre.any()
+    loss.update()
+    centre = 0.1 * teacher[:2].mean((0, 1))
+    expected = sum(slow_cross_entropy(*pair, centre) for pair in zip(student, teacher[2], strict=True)) / 4
+    torch.testing.assert_close(loss(student, teacher[2]), expected)
+
+
+def test_the_predictor_normalises_as_batch_norm_does():
+    predictor, rows = Predictor(4), torch.randn(6, 4)
+    reference = nn.Sequential(predictor.widen, nn.BatchNorm1d(8), nn.ReLU(), predictor.narrow)
+    torch.testing.assert_close(predictor(rows), reference(rows))
+
+
+def test_collapse_measures_on_known_shapes():
+    axes = torch.cat([torch.eye(8)[:3], -torch.eye(8)[:3]])
+    assert effective_rank(axes) == pytest.approx(3, abs=1e-4)
+    assert feature_spread(axes) == pytest.approx(1)
+    assert feature_spread(torch.ones(6, 8)) == 0
+    assert math.isnan(effective_rank(torch.full((6, 8), math.inf)))

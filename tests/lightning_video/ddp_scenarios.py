@@ -1,0 +1,87 @@
+"""Run as ``python -m``, with DRIVES CLIPS OUT RANKS NODES. Each rank saves what it ended with."""
+
+import sys
+from pathlib import Path
+
+import torch
+from lightning.pytorch import seed_everything
+
+from lightning_sdl import FeatureUpdateScheduler, SDLModule
+from lightning_tdino import TemporalDINOModule
+from lightning_video.predictions import PredictionWriter
+from lightning_video.tasks import ClipClassification, Forecasting, OnlineDetection
+from tests.lightning_video.test_checkpoints import BothMethods
+from tests.training import quiet_trainer, small_data, tiny_backbone
+
+JOINED_BATCH = 6
+
+
+class LosesLabels(SDLModule):
+    """Only every sixth clip of the joined batch keeps its labels, so all ranks but the first have none."""
+
+    def loss(self, batch):
+        place = torch.arange(len(batch["labels"])) * self.trainer.world_size + self.global_rank
+        return super().loss(batch | {"labels": batch["labels"].where(place[:, None] == 0, -100)})
+
+
+def sgd(groups):
+    return torch.optim.SGD(groups, lr=0.05, momentum=0.9)
+
+
+def late_start():
+    return {"feature_update_scheduler": FeatureUpdateScheduler(1), "optimizer": sgd}
+
+
+SCENARIOS = {
+    "detection": lambda: OnlineDetection(tiny_backbone(), optimizer=sgd),
+    "probe": lambda: Forecasting(tiny_backbone(), horizon=2, freeze_backbone=True, optimizer=sgd),
+    "classification": lambda: ClipClassification(tiny_backbone(), optimizer=sgd),
+    "sdl": lambda: SDLModule(tiny_backbone(), **late_start()),
+    "sdl, decoder alone": lambda: SDLModule(
+        tiny_backbone(), sample_discovery=False, reconstruction_weight=0, optimizer=sgd
+    ),
+    "sdl, a rank without labels": lambda: LosesLabels(
+        tiny_backbone(), temporal_discovery=False, **late_start()
+    ),
+    "tdino": lambda: TemporalDINOModule(tiny_backbone(), horizon=2, windows=2, optimizer=sgd),
+    "tdino as printed": lambda: TemporalDINOModule(
+        tiny_backbone(), 2, loss="mse", collapse_guard=False, optimizer=sgd
+    ),
+    "both": lambda: BothMethods(tiny_backbone(), **late_start()),
+}
+
+
+def run(drives, clips, out, ranks, nodes=1):
+    results = {}
+    for name, make_model in SCENARIOS.items():
+        seed_everything(0, verbose=False)
+        model, trimmed = make_model(), name == "classification"
+        data = small_data(
+            clips if trimmed else drives,
+            batch_size=JOINED_BATCH // ranks,
+            cache_dir=out / "cache",
+            views=(2, 1),
+            mirror=not trimmed,
+        )
+        trainer = quiet_trainer(
+            max_epochs=2,
+            accumulate_grad_batches=2,
+            num_sanity_val_steps=1,
+            strategy="ddp" if ranks > 1 else "auto",
+            devices=ranks // nodes,
+            num_nodes=nodes,
+            default_root_dir=out / name,
+            callbacks=[PredictionWriter()],
+        )
+        trainer.fit(model, data)
+        scores = dict(trainer.callback_metrics)
+        if not name.startswith("tdino"):
+            scores |= trainer.test(model, data, verbose=False)[0]
+            trainer.predict(model, small_data(clips if trimmed else drives, labels=None, batch_size=3))
+        scores = {key: float(value) for key, value in scores.items() if not key.startswith("train/")}
+        results[name] = {"state": model.state_dict(), "scores": scores}
+    torch.save(results, out / f"rank{trainer.global_rank}.pt")
+
+
+if __name__ == "__main__":
+    run(*map(Path, sys.argv[1:4]), *map(int, sys.argv[4:]))

@@ -1,0 +1,69 @@
+import math
+from statistics import median
+
+import pytest
+import yaml
+
+from datamodules.errors import InputError
+from lightning_video.sweeps.file import SweepFile
+
+
+def read(tmp_path, **sweep):
+    (path := tmp_path / "sweep.yaml").write_text(
+        yaml.safe_dump({"program": "p.py", "method": "grid"} | sweep, sort_keys=False)
+    )
+    return SweepFile.read(path)
+
+
+def test_a_grid_is_every_combination(tmp_path):
+    parameters = {
+        "a": {"values": [1, 2]},
+        "b": {"min": 0, "max": 1},
+        "c": {"parameters": {"n": {"value": 4}}},
+    }
+    assert read(tmp_path, parameters=parameters).trials() == [
+        {"a": a, "b": b, "c": {"n": 4}} for a in (1, 2) for b in (0, 1)
+    ]
+
+
+def test_random_trials_follow_their_distributions_and_repeat(tmp_path):
+    parameters = {
+        "lr": {"distribution": "log_uniform_values", "min": "1e-5", "max": 0.1},
+        "size": {"distribution": "q_uniform", "min": 8, "max": 64, "q": 8},
+        "loss": {"values": ["a", "b"], "probabilities": [0.9, 0.1]},
+    }
+    sweep = read(tmp_path, method="random", run_cap=500, parameters=parameters)
+    trials = sweep.trials()
+    assert trials[:9] == sweep.trials(9)
+    assert median(math.log10(trial["lr"]) for trial in trials) == pytest.approx(-3, abs=0.3)
+    assert {repr(trial["size"]) for trial in trials} == {str(size) for size in range(8, 65, 8)}
+    assert sum(trial["loss"] == "a" for trial in trials) == pytest.approx(450, abs=25)
+
+
+def test_the_command_is_the_one_that_wandbs_agent_builds(tmp_path):
+    from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+
+    trial = {"model.lr": 1e-05, "flag": False, "on": True, "sizes": [1, 2], "data": {"n": 4}}
+    theirs = create_sweep_command_args({"args": {name: {"value": value} for name, value in trial.items()}})
+    for macro in ("args", "args_no_hyphens", "args_no_boolean_flags", "args_json"):
+        sweep = read(
+            tmp_path, parameters={}, command=["${env}", "${interpreter}", "${program}", f"${{{macro}}}"]
+        )
+        assert sweep.command_for(trial) == ["python", "p.py", *theirs[macro]]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "cause"),
+    [
+        ({"method": "bayes"}, "wandb agent"),
+        ({"method": "random"}, "run_cap"),
+        ({"parameters": None}, "no `parameters:`"),
+        ({"parameters": {"a": 3}}, "needs `value:`"),
+        ({"parameters": {"a": {"min": 0.0, "max": 1.0}}}, "A grid needs"),
+        ({"parameters": {"a": {"min": 0, "max": 10**9}}}, "limit is 10,000"),
+        ({"metric": {"name": "val/mAP", "goal": "up"}}, "maximize or minimize"),
+    ],
+)
+def test_what_cannot_run_is_refused(tmp_path, sweep, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, **{"parameters": {"a": {"value": 1}}} | sweep).trials()
