@@ -1,6 +1,7 @@
 """Crop, mirror and colour jitter for a whole batch on its device, with one draw for each clip."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -33,29 +34,24 @@ def mirrored_classes(class_names: list[str]) -> Tensor:
     return torch.tensor(mirrored, dtype=torch.int64)
 
 
-def jitter_colours(video: Tensor, draws: Tensor, strength: float, scale: float = 1.0) -> Tensor:
-    """Changes brightness, contrast and saturation, in that order, by one 3x3 matrix for each clip.
+def jitter_colours_(clip: Tensor, draws: Sequence[float], strength: float, scale: float = 1.0) -> None:
+    """Changes brightness, contrast and saturation, in that order and in place.
+
+    Together they are a weighted sum of each pixel, its grey and its frame's mean grey: a few passes over
+    memory that is still in the cache. The mean is the frame's, as a clip's would carry later frames into earlier.
 
     Args:
-        video: (B, T, 3, H, W), which ``scale`` takes to the range 0 to 1.
-        draws: (B, 3), uniform from 0 to 1.
+        clip: Floats (T, 3, H, W), which ``scale`` takes to the range 0 to 1.
+        draws: Three numbers, uniform from 0 to 1.
         strength: Each factor lies within 1 - strength and 1 + strength.
     """
-    factors = 1 + strength * (2 * draws.float() - 1)
-    brightness, contrast, saturation = factors.T[..., None, None]
-    to_grey = torch.tensor(LUMA).expand(3, 3)
-    mix = scale * brightness * (saturation * torch.eye(3) + (1 - saturation) * to_grey)
-    # Contrast pulls toward each frame's own mean grey: a clip's mean would carry later frames into earlier.
-    matrices = torch.stack([contrast * mix, (1 - contrast) * mix @ to_grey], dim=1)
-    matrices = matrices.to(video.device, non_blocking=True)
-
-    jittered = torch.empty(video.shape, device=video.device)
-    with torch.autocast(video.device.type, enabled=False):
-        for clip, (colour, pull), out in zip(video, matrices, jittered.flatten(-2), strict=True):
-            pixels = clip.float().flatten(-2)
-            torch.bmm(colour.expand(len(clip), 3, 3), pixels, out=out)
-            out.add_(pull @ pixels.mean(-1, keepdim=True)).clamp_(0, 1)
-    return jittered
+    brightness, contrast, saturation = (1 + strength * (2 * draw - 1) for draw in draws)
+    gain = scale * brightness
+    red, green, blue = clip.split(1, dim=1)
+    grey = (red * LUMA[0]).add_(green, alpha=LUMA[1]).add_(blue, alpha=LUMA[2])
+    pull = grey.mean((2, 3), keepdim=True) * (gain * (1 - contrast))
+    shift = torch.add(pull, grey, alpha=gain * contrast * (1 - saturation), out=grey)
+    torch.add(shift, clip, alpha=gain * contrast * saturation, out=clip).clamp_(0, 1)
 
 
 @dataclass(frozen=True)
@@ -77,15 +73,11 @@ class Augmentation:
         if draws is None:
             return batch | {"video": cut(batch["video"], self.crop) / 255}
 
-        flips = (draws[:, 2] < 0.5) & (self.mirrored is not None)
-        crops = (
-            cut(clip, self.crop, top, left)
-            for clip, (top, left) in zip(batch["video"], draws[:, :2].tolist(), strict=True)
-        )
-        video = torch.stack(
-            [crop.flip(-1) if flip else crop for crop, flip in zip(crops, flips, strict=True)]
-        )
-        batch["video"] = jitter_colours(video, draws[:, -COLOUR_DRAWS:], self.colour_jitter, scale=1 / 255)
+        clips, flips = batch["video"], (draws[:, 2] < 0.5) & (self.mirrored is not None)
+        batch["video"] = video = torch.empty(*clips.shape[:3], *self.crop, device=clips.device)
+        for clip, out, flip, (top, left, _, *colour) in zip(clips, video, flips.tolist(), draws.tolist(), strict=True):
+            crop = cut(clip, self.crop, top, left)
+            jitter_colours_(out.copy_(crop.flip(-1) if flip else crop), colour, self.colour_jitter, scale=1 / 255)
         if self.mirrored is not None and len(self.mirrored):
             for key in batch.keys() & {"labels", "future_labels"}:
                 batch[key] = swap_labels(batch[key], flips, self.mirrored)

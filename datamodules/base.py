@@ -132,12 +132,12 @@ class ClipDataModule(LightningDataModule, ABC):
         """The rate of the untrimmed training videos, if they all share one and ``fps`` does not set it."""
         if self.preprocessing.fps or self.catalog.trimmed:
             return None
-        rates = [frame_rate(self.store.times(self.catalog.videos[index])) for index in self._videos("train")]
+        rates = [frame_rate(self.store.times(self.catalog.videos[index])) for index in self.videos_in("train")]
         known = sorted(rate for rate in rates if rate)
         return known[len(known) // 2] if known and same_rate(known[0], known[-1]) else None
 
     def serve(self, horizon: int, context: int, future_frames: bool) -> None:
-        """Extends clips as a task needs. Tasks carry history along themselves, so only training gets context."""
+        """Extends clips as a task needs. Only training gets context: in evaluation a task keeps its own."""
         if self.layout.horizon not in (0, horizon):
             raise InputError(
                 f"The data's horizon is {self.layout.horizon}, but the model needs {horizon}. "
@@ -181,7 +181,7 @@ class ClipDataModule(LightningDataModule, ABC):
 
     def train_dataloader(self) -> DataLoader[Sample]:
         layout = self.training_layout
-        videos = self._videos("train", labelled_only=not layout.future_frames, required=True)
+        videos = self.videos_in("train", labelled_only=not layout.future_frames, required=True)
         reader = self._reader(layout)
         clips = (
             TrainingClips(reader, videos, self.seed, self.temporal_jitter)
@@ -195,15 +195,15 @@ class ClipDataModule(LightningDataModule, ABC):
 
     def val_dataloader(self) -> DataLoader[Sample] | list[Any]:
         fitting = self.trainer is not None and self.trainer.state.fn == "fit"
-        videos = self._videos("val", labelled_only=bool(self.class_names), required=not fitting)
+        videos = self.videos_in("val", labelled_only=bool(self.class_names), required=not fitting)
         return self.evaluation_loader(videos, persistent=fitting) if videos else []
 
     def test_dataloader(self) -> DataLoader[Sample]:
-        videos = self._videos("test", labelled_only=bool(self.class_names), required=True)
+        videos = self.videos_in("test", labelled_only=bool(self.class_names), required=True)
         return self.evaluation_loader(videos, self.views)
 
     def predict_dataloader(self) -> DataLoader[Sample]:
-        videos = sorted(video for split in self.predicted_splits for video in self._videos(split))
+        videos = sorted(video for split in self.predicted_splits for video in self.videos_in(split))
         return self.evaluation_loader(videos, self.views)
 
     def evaluation_loader(
@@ -218,7 +218,8 @@ class ClipDataModule(LightningDataModule, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """On resuming, Lightning starts the workers before it knows the epoch, so we keep it ourselves."""
-        return {"epoch": self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0}
+        progress: Any = self.trainer and self.trainer.fit_loop.epoch_progress.current
+        return {"epoch": progress.processed if progress else 0}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self.trainer and self.trainer.state.fn == "fit":
@@ -241,7 +242,8 @@ class ClipDataModule(LightningDataModule, ABC):
     def _rank_and_ranks(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
-    def _videos(self, split: Split, labelled_only: bool = False, required: bool = False) -> list[int]:
+    def videos_in(self, split: Split, labelled_only: bool = False, required: bool = False) -> list[int]:
+        """The readable videos of ``split``, as indices into the catalog."""
         if split not in self.inventory.indices:
             self.setup()
         videos = self.inventory.indices[split]

@@ -65,12 +65,12 @@ class ClipReader:
             return self.steps[index].frames
         return step_frames(self.store.times(self.videos[index]), self.preprocessing.fps)
 
-    def read(self, index: int, start: int, place: float = 0.5) -> Sample:
+    def read(self, index: int, start: int, place: float = 0.5, scored: bool = True) -> Sample:
         """The clip whose first scored step is ``start``, cut at ``place`` along a side that is too long."""
         video, frames, layout = self.videos[index], self.frames(index), self.layout
         positions = np.arange(start - layout.context, start + layout.span)
         try:
-            pixels = self.store.read(video, positions.clip(0, len(frames) - 1))
+            pixels = self.store.read(video, positions.clip(0, len(frames) - 1), strict=scored)
         except VideoError:
             if not self.skip_unreadable:
                 raise

@@ -1,6 +1,6 @@
 """Which rank reads which sample, in what order.
 
-Both samplers are ``DistributedSampler``s, because Lightning swaps any other kind for one that repeats samples.
+Both samplers are ``DistributedSampler``s, or Lightning would swap them for one that repeats samples.
 """
 
 import heapq

@@ -25,7 +25,7 @@ class TrainingClips(Dataset[Sample]):
         epoch, index = key if isinstance(key, tuple) else (0, key)
         when, place, *draws = np.random.default_rng([self.seed, epoch, index, 1]).random(2 + DRAWS)
         video, start = self.locate(index, when if self.temporal_jitter else 0.0)
-        return self.reader.read(video, start, place) | {"draws": torch.tensor(draws)}
+        return self.reader.read(video, start, place, scored=False) | {"draws": torch.tensor(draws)}
 
     def locate(self, index: int, when: float) -> tuple[int, int]:
         """The video and first scored step of a sample, for a draw ``when`` from 0 to 1."""

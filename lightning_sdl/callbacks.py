@@ -45,7 +45,7 @@ class FeatureUpdateScheduler(RecordsInitArgs, Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         steps_before = self.after_epochs * -(-trainer.num_training_batches // trainer.accumulate_grad_batches)
-        if 0 <= trainer.estimated_stepping_batches <= steps_before and not trainer.fast_dev_run:
+        if 0 <= trainer.estimated_stepping_batches <= steps_before:
             rank_zero_warn(
                 f"SDL's sample discovery starts after {self.after_epochs} epochs, and this run ends before "
                 "that. Train for longer, or lower FeatureUpdateScheduler's after_epochs."

@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, normalize
+from torch.nn.functional import embedding, normalize
 
-from datamodules.catalog import NO_LABEL
 from lightning_video.distributed import sum_over_ranks
 
 
@@ -21,16 +20,16 @@ class ClassDictionary(nn.Module):
 
     def mix(self, features: Tensor, labels: Tensor, alpha: float) -> Tensor:
         """Eq. 6: moves each feature ``alpha`` of the way to its class's atom."""
-        return features.lerp(self.atoms[labels.clamp(min=0)], alpha)
+        return embedding(labels.clamp(min=0), self.atoms).lerp_(features, 1 - alpha)
 
     @torch.no_grad()
     def sample_weights(self, features: Tensor, labels: Tensor) -> Tensor:
         """Eq. 7 and 8: from 0.5 for a frame unlike its class to 1 for a typical one."""
-        return cosine_similarity(features, self.atoms[labels.clamp(min=0)], dim=-1).clamp(0.5, 1)
+        return self.cosines(features).gather(-1, labels.clamp(min=0)[..., None])[..., 0].clamp(0.5, 1)
 
     def cosines(self, features: Tensor) -> Tensor:
         """To each atom: (..., classes)."""
-        return normalize(features, dim=-1) @ normalize(self.atoms, dim=-1).T
+        return features @ normalize(self.atoms, dim=-1).T / features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
 
     def separation(self) -> Tensor:
         """1 minus the mean cosine between different atoms."""
@@ -40,10 +39,8 @@ class ClassDictionary(nn.Module):
     @torch.no_grad()
     def observe(self, features: Tensor, labels: Tensor) -> None:
         """Adds a batch to the sums that the next ``update`` uses."""
-        features, labels = features.flatten(0, -2), labels.flatten()
-        with_count = torch.cat([features, torch.ones_like(features[:, :1])], dim=1)
-        labelled = with_count.where(labels[:, None] != NO_LABEL, 0)
-        sums = class_members(labels, len(self.atoms)).T @ labelled
+        members = class_members(labels.flatten(), len(self.atoms)).T
+        sums = torch.cat([members @ features.flatten(0, -2), members.sum(1, keepdim=True)], dim=1)  # then counts
         self._observed = sums if self._observed is None else self._observed + sums
 
     @torch.no_grad()

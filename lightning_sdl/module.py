@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from lightning_sdl.callbacks import DictionaryUpdateCallback, FeatureUpdateScheduler
+from lightning_sdl.figures import SDLFigures
 from lightning_sdl.mixin import SDLMixin
 from lightning_sdl.settings import FeatureUpdate, SDLSettings
 from lightning_video.tasks import OnlineDetection
@@ -21,7 +22,7 @@ class SDLModule(SDLMixin, OnlineDetection):
         reconstruction_weight: Lambda 1 of Eq. 11.
         dictionary_weight: Lambda 2 of Eq. 11.
         alpha: How far Eq. 6 moves a feature toward its class's atom.
-        feature_update: What sees the moved feature. ``classifier`` is the paper as printed, and leaks the label.
+        feature_update: What sees the moved feature. ``classifier`` is as printed, and leaks the label.
         scale: s of Eq. 10.
         margin: m of Eq. 10.
         delta: The additive margin of Eq. 10.
@@ -61,6 +62,7 @@ class SDLModule(SDLMixin, OnlineDetection):
 
     def build(self, num_features: int) -> None:
         super().build(num_features)
+        self.need_callback(SDLFigures)
         self.init_sdl(num_features, len(self.card.class_names), *self._sdl_callbacks, **asdict(self.sdl))
 
     def loss(self, batch: Batch) -> Tensor:

@@ -1,4 +1,4 @@
-"""Temporal DINO (Teeti et al., "Temporal DINO: A Self-supervised Video Strategy to Enhance Action Prediction")."""
+"""Temporal DINO: A Self-supervised Video Strategy to Enhance Action Prediction."""
 
 from lightning_tdino.callbacks import EMATeacherCallback
 from lightning_tdino.mixin import TemporalDINOMixin

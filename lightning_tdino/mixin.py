@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from datamodules.augmentation import COLOUR_DRAWS, jitter_colours
+from datamodules.augmentation import COLOUR_DRAWS, jitter_colours_
 from lightning_tdino.callbacks import EMATeacherCallback
 from lightning_tdino.frames import embed_windows, teacher_frames
 from lightning_tdino.heads import Predictor, PrototypeHead
@@ -92,7 +92,10 @@ class TemporalDINOMixin(PluginHost):
         rank, ranks = rank_and_ranks()
         generator = torch.Generator().manual_seed(self.global_step)
         draws = torch.rand(len(video), ranks, COLOUR_DRAWS, generator=generator)[:, rank]
-        return jitter_colours(video, draws, self.tdino.teacher_jitter)
+        video = video.to(torch.float32, copy=True)
+        for clip, draw in zip(video, draws.tolist(), strict=True):
+            jitter_colours_(clip, draw, self.tdino.teacher_jitter)
+        return video
 
     def _distil(self, student: Tensor, teacher: Tensor) -> Tensor:
         """Takes the embeddings (B, W, D) of all ranks."""

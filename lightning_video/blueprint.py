@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+STARTING_WEIGHTS_OFF = {"pretrained": False, "backbone_checkpoint": None}
+
 
 class NoBlueprintError(TypeError):
     """The value cannot be written as plain data."""
@@ -65,11 +67,9 @@ def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def without_downloads(config: Any) -> Any:
-    """``config`` with every ``pretrained`` switch off, for a model whose weights are about to be loaded."""
+def without_starting_weights(config: Any) -> Any:
+    """``config`` for a model whose weights are about to be loaded: it needs no download and no other file."""
     if not isinstance(config, dict):
         return config
-    return {
-        key: False if key == "pretrained" and value is True else without_downloads(value)
-        for key, value in config.items()
-    }
+    cleared = {key: without_starting_weights(value) for key, value in config.items()}
+    return cleared | {key: off for key, off in STARTING_WEIGHTS_OFF.items() if config.get(key)}

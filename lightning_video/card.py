@@ -11,7 +11,8 @@ TaskKind = Literal["detection", "forecasting", "classification", "pretraining"]
 
 @dataclass
 class ModelCard:
-    """
+    """What inference needs, as plain data.
+
     Attributes:
         backbone: Its ``class_path`` and ``init_args``; None for an instance that cannot be described.
         window: Frames in a training clip, context included.
@@ -36,6 +37,8 @@ class ModelCard:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        steps = stored["preprocessing"]
-        sizes = {name: as_size(steps[name]) for name in ("resize", "crop")} if steps else {}
-        return cls(**stored | {"preprocessing": Preprocessing(**steps | sizes) if steps else None})
+        card = cls(**stored)
+        if settings := stored["preprocessing"]:
+            sizes = {name: as_size(settings[name]) for name in ("resize", "crop")}
+            card.preprocessing = Preprocessing(**settings | sizes)
+        return card

@@ -61,9 +61,9 @@ def load_part(module: nn.Module, weights: Mapping[str, Tensor], part: str, sourc
         if name in stored and isinstance(value, Tensor) and stored[name].shape != value.shape
     ]
     if faults:
-        more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+        listed = "; ".join(faults[:3]) + (f"; and {len(faults) - 3} more" if len(faults) > 3 else "")
         raise CheckpointError(
-            f"The {part} in {source} does not fit this {type(module).__name__}: {'; '.join(faults[:3])}{more}."
+            f"The {part} in {source} does not fit this {type(module).__name__}: {listed}."
         )
     module.load_state_dict(stored)
 

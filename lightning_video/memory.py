@@ -10,7 +10,7 @@ GIGABYTE = 1 << 30
 
 @cache
 def reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, so each step pays a page fault for every page it touches."""
+    """glibc hands large blocks back to the kernel, so each step faults on every page that it touches."""
     if platform.libc_ver()[0] == "glibc":
         for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, GIGABYTE)

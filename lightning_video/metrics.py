@@ -1,4 +1,4 @@
-"""Per-frame mAP, precision and accuracy, equal to scikit-learn's at any batch size and on any number of ranks."""
+"""Per-frame mAP, precision and accuracy, equal to scikit-learn's however the frames are batched."""
 
 from typing import Any
 

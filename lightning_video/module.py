@@ -25,13 +25,14 @@ from lightning_video.blueprint import (
     RecordsInitArgs,
     blueprint,
     plain_settings,
-    without_downloads,
+    without_starting_weights,
 )
 from lightning_video.card import ModelCard, TaskKind
 from lightning_video.checkpoints import CARD_KEY, CheckpointError, load_part, read_checkpoint
 from lightning_video.memory import reuse_freed_memory
 from lightning_video.plugins import PluginHost
 from lightning_video.schedules import learning_rate_factor
+from lightning_video.streaming import evaluating
 
 INSTANTIATOR = "lightning.pytorch.cli.instantiate_module"  # lets load_from_checkpoint read class_path
 
@@ -164,18 +165,16 @@ class BackboneModule(RecordsInitArgs, PluginHost):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def on_train_epoch_start(self) -> None:
-        # Checkpoints hold no random state, so dropout must depend on the epoch alone for a resume to be exact.
+        # Checkpoints hold no random state, so an exact resume needs dropout to depend on the epoch alone.
         if seed := os.environ.get("PL_GLOBAL_SEED"):
             sequence = np.random.SeedSequence([int(seed), self.current_epoch, self.global_rank])
             torch.manual_seed(int(sequence.generate_state(1)[0]))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # Loading must need neither the files nor the downloads that training started from.
-        settings = without_downloads(plain_settings(self.hparams))
-        checkpoint["hyper_parameters"] = settings | dict.fromkeys(settings.keys() & {"backbone_checkpoint"})
+        settings = checkpoint["hyper_parameters"] = without_starting_weights(plain_settings(self.hparams))
         self.card.backbone = settings.get("backbone") or self.card.backbone
         with suppress(NoBlueprintError):
-            self.card.backbone = without_downloads(
+            self.card.backbone = without_starting_weights(
                 blueprint(getattr(self.backbone, "_orig_mod", self.backbone))
             )
         checkpoint[CARD_KEY] = self.card.to_dict()
@@ -191,7 +190,7 @@ class BackboneModule(RecordsInitArgs, PluginHost):
             )
         if self.card.class_names and self.card.class_names != stored.class_names:
             raise CheckpointError(
-                f"The checkpoint's classes are {stored.class_names}, but the data's are {self.card.class_names}."
+                f"The checkpoint's classes are {stored.class_names}, not {self.card.class_names}."
             )
         if self.card.preprocessing is None:
             self.card = replace(stored, streaming=self.card.streaming)
@@ -206,13 +205,9 @@ class BackboneModule(RecordsInitArgs, PluginHost):
         if trained not in (None, given):
             rank_zero_warn(f"The model was trained with {trained}, but this data gives {given}.")
 
-    @torch.no_grad()
-    def _measure_features(self, *clip_shape: int) -> int:
-        length, height, width = clip_shape
-        modes = {module: module.training for module in self.backbone.modules()}
-        features = self.backbone.eval()(torch.zeros(1, length, 3, height, width, device=self.device))
-        for module, training in modes.items():
-            module.training = training
+    def _measure_features(self, length: int, height: int, width: int) -> int:
+        with evaluating(self.backbone):
+            features = self.backbone(torch.zeros(1, length, 3, height, width, device=self.device))
         if not isinstance(features, torch.Tensor) or features.shape[:-1] not in ((1,), (1, length)):
             found = tuple(features.shape) if isinstance(features, torch.Tensor) else type(features).__name__
             raise InputError(

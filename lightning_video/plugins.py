@@ -1,6 +1,6 @@
 """What a training method needs to plug into any ``LightningModule``."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -43,7 +43,7 @@ class PluginHost(LightningModule):
                     "pass your own instance or subclass to the Trainer."
                 )
 
-    def log_training(self, values: dict[str, Tensor | float]) -> None:
+    def log_training(self, values: Mapping[str, Tensor | float]) -> None:
         """Logs under ``train/`` during a training step, and does nothing elsewhere."""
         if self._trainer is not None and self.trainer.training:
             for name, value in values.items():
@@ -55,7 +55,7 @@ class PluginHost(LightningModule):
         match_compiled_names(self, checkpoint)
 
     def _trainer_callbacks(self, kind: type[Callback]) -> list[Callback]:
-        return [callback for callback in self.trainer.callbacks if isinstance(callback, kind)]  # type: ignore[attr-defined]
+        return [callback for callback in getattr(self._trainer, "callbacks", []) if isinstance(callback, kind)]
 
 
 class OptimizerStepCallback(RecordsInitArgs, Callback):

@@ -14,7 +14,7 @@ from lightning_video.tasks.scored import Scored
 
 
 class PredictionWriter(BasePredictionWriter):
-    """Writes predictions.csv in the Trainer's log folder: each step once, in order, from any number of ranks."""
+    """Writes predictions.csv in the Trainer's log folder: each step once, in order, from all ranks."""
 
     def __init__(self) -> None:
         super().__init__("batch")

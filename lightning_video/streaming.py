@@ -1,5 +1,7 @@
 """Features for each frame of one video, from its past alone. All scoring goes through here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,6 +17,18 @@ def last_step(features: Tensor) -> Tensor:
 
 def mean_step(features: Tensor) -> Tensor:
     return features.mean(1) if features.ndim == 3 else features
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[nn.Module]:
+    """Eval mode and no gradients. Afterwards each submodule is in the mode that it was in."""
+    modes = {part: part.training for part in module.modules()}
+    try:
+        with torch.no_grad():
+            yield module.eval()
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 def can_stream(backbone: nn.Module) -> bool:

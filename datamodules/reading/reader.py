@@ -103,9 +103,13 @@ class VideoReader:
 
     def __getitem__(self, key: int | slice | FrameNumbers) -> Tensor:
         """(N, 3, H, W) for a slice or for numbers in any order; (3, H, W) for one number."""
-        indices = self._checked(range(len(self))[key] if isinstance(key, slice) else key)
+        return self.read(range(len(self))[key] if isinstance(key, slice) else key)
+
+    def read(self, numbers: int | FrameNumbers, strict: bool = True) -> Tensor:
+        """As indexing does. Unless ``strict``, decord may read them, and it patches damage as a player does."""
+        indices = self._checked(numbers)
         distinct, places = np.unique(indices, return_inverse=True)
-        if len(distinct) and isinstance(self.contents, FrameTable) and self.contents.suits_decord:
+        if not strict and len(distinct) and isinstance(self.contents, FrameTable) and self.contents.suits_decord:
             frames = decord_clips.read_clip(self.path, distinct)
         else:
             frames = torch.empty(len(distinct), *self.size, 3, dtype=torch.uint8).permute(0, 3, 1, 2)

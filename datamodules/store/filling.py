@@ -1,7 +1,7 @@
 """Decodes videos into packs on every core.
 
 A video is cut at keyframes into stretches, each decoded by one thread from end to end, so one long video
-keeps the cores as busy as many short ones. FFmpeg, torch and libjpeg all release the GIL.
+keeps the cores as busy as many short ones. FFmpeg and torch, which do most of the work, release the GIL.
 """
 
 import itertools
@@ -131,7 +131,7 @@ class Filler:
             raise InterruptedError
         frame = self._preprocessing.scale(frame[None])[0]
         if self._preprocessing.jpeg_quality is None:
-            return frame.permute(1, 2, 0).numpy().tobytes()
+            return frame.numpy().tobytes()
         return encode_jpeg(frame, self._preprocessing.jpeg_quality)
 
 

@@ -65,14 +65,15 @@ class FrameStore:
         """Of all the video's frames, not only those that are steps."""
         return self._survey.reader(video).times
 
-    def read(self, video: LabelledVideo, steps: Indices) -> Tensor:
-        """uint8 (N, 3, H, W) at the scaled size, for one or more steps in any order."""
+    def read(self, video: LabelledVideo, steps: Indices, strict: bool = True) -> Tensor:
+        """uint8 (N, 3, H, W) at the scaled size, for steps in any order. ``strict`` is ``VideoReader.read``'s."""
         steps = np.asarray(steps)
         if steps.min() < 0:
             raise IndexError(f"Steps count from 0, so there is no step {steps.min()}.")
         if self.cache == "none":
             reader = self._survey.unchanged_reader(video)
-            return self.preprocessing.scale(reader[step_frames(reader.times, self.preprocessing.fps)[steps]])
+            frames = step_frames(reader.times, self.preprocessing.fps)[steps]
+            return self.preprocessing.scale(reader.read(frames, strict))
         pack = self._pack_of(video)
         try:
             return read_pack(pack, steps, compressed=self.cache == "jpeg")

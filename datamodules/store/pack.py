@@ -1,6 +1,6 @@
 """The file that holds one video's stored frames.
 
-A header, then the start and length of each step's frame, then the frames: JPEGs, or raw (H, W, 3) bytes.
+A header, then the start and length of each step's frame, then the frames: JPEGs, or raw (3, H, W) bytes.
 """
 
 import os
@@ -77,9 +77,9 @@ def read_pack(path: Path, steps: Indices, compressed: bool) -> Tensor:
                 file.seek(start)
                 images.append(file.read(length))
             return decode_jpegs(images)
-        frames = torch.empty(len(steps), height, width, 3, dtype=torch.uint8)
+        frames = torch.empty(len(steps), 3, height, width, dtype=torch.uint8)
         for (start, length), frame in zip(spans, frames.numpy(), strict=True):
             file.seek(start)
             if file.readinto(frame) != length:
                 raise ValueError(f"{path} was cut short.")
-        return frames.permute(0, 3, 1, 2)
+        return frames

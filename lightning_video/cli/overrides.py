@@ -3,8 +3,10 @@
 from jsonargparse import Namespace
 from lightning.pytorch.utilities.rank_zero import rank_zero_warn
 
-# A checkpoint has the weights that the first two would fetch. The last says which file a setting came from.
-NOT_STORED = (".backbone_checkpoint", ".pretrained", ".__path__")
+from lightning_video.blueprint import STARTING_WEIGHTS_OFF
+
+# __path__ only says which file a setting came from.
+NOT_STORED = tuple(f".{name}" for name in (*STARTING_WEIGHTS_OFF, "__path__"))
 IN_OPTIMIZER_STATE = ("optimizer", "backbone_lr_scale")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -132,7 +133,18 @@ class VideoCLI(LightningCLI):
         if self.config.fit.then_test:
             path = best.best_model_path if isinstance(best, ModelCheckpoint) else ""
             self.trainer.test(self.model, datamodule=self.datamodule, ckpt_path=path or None, verbose=False)
+        self._log_figures()
         rank_zero_info(f"The run is in {self.run_folder}")
+
+    def _log_figures(self) -> None:
+        """W&B gets the report's figures."""
+        loggers = [logger for logger in self.trainer.loggers if isinstance(logger, WandbLogger)]
+        folder = self.run_folder  # all ranks take part in finding it
+        if loggers and self.trainer.is_global_zero and (folder / "checkpoints/best.ckpt").exists():
+            from lightning_video.report.page import log_to_wandb, write_report
+
+            if isinstance(self.model, BackboneModule) and isinstance(self.datamodule, ClipDataModule):
+                log_to_wandb(loggers[0], write_report(folder))
 
     def _default_run_name(self) -> str:
         configs = [config for config in self._get(self.config, "config") or [] if config is not None]
@@ -148,5 +160,8 @@ def _as_list(setting: Any) -> list[Any]:
 
 def main(arguments: list[str]) -> VideoCLI:
     """Runs ``lightning-video ARGUMENTS`` in this process."""
+    # Lightning's advice on workers and logging intervals misfires on small CPU runs; the last is its own.
+    for noise in (".*does not have many workers", ".*smaller than the logging interval", ".*LeafSpec"):
+        warnings.filterwarnings("ignore", noise)
     with patch.object(sys, "argv", [sys.argv[0], *arguments]):
         return VideoCLI()

@@ -28,7 +28,7 @@ def annotate(
     overwrite: bool = False,
     folder_fps: float | None = None,
 ) -> list[Path]:
-    """Writes each video's files under ``out``, and returns their paths. Checks all videos before it starts."""
+    """Writes each video's files under ``out``, and returns their paths. It opens every video first."""
     if predictor.card.task == "classification":
         raise CheckpointError(
             "annotate needs a detection or forecasting model, and this one classifies clips."
@@ -60,7 +60,7 @@ def _annotate_one(
 ) -> None:
     card, frames = predictor.card, predictor.frames_to_score(reader)
     times, end = reader.times[frames], duration(reader.times)
-    guesses = np.empty((len(frames), max(card.horizon, 1)), dtype=np.int16)
+    guesses = np.empty((len(frames), max(card.horizon, 1)), dtype=np.int64)
     picture = TimelinePicture(card, len(frames))
     with csv_writer(scores_path) as writer, tqdm(total=len(frames), desc=name, unit="step") as progress:
         writer.writerow([*SCORE_HEADINGS, *score_columns(card)])

@@ -20,7 +20,7 @@ PIXELS_AT_ONCE = 32 * 224 * 224
 
 
 class Prediction(NamedTuple):
-    """A row for each step: its frame, that frame's time, and (classes,) or (horizon, classes) probabilities."""
+    """A row for each step: its frame and time, and (classes,) or (horizon, classes) probabilities."""
 
     frames: Indices
     times: Times

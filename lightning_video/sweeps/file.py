@@ -35,7 +35,7 @@ class SweepFile:
         method = str(sweep.get("method")).lower()
         if method == "bayes":
             raise InputError(
-                f"{path} asks for a bayes search, which needs W&B's server: use `wandb sweep` and `wandb agent`."
+                f"{path} is a bayes search, which needs W&B's server: use `wandb sweep` and `wandb agent`."
             )
         if method not in ("grid", "random"):
             raise InputError(f"The method in {path} must be grid or random, not {sweep.get('method')!r}.")

@@ -27,7 +27,8 @@ TEST_SCORES = ("test/mAP", "test/precision", "test/accuracy")
 
 @dataclass(frozen=True)
 class SweepRunner:
-    """
+    """Keeps a record of each finished trial, so that a sweep can be stopped and started again.
+
     Args:
         out: Holds each trial's run folder, log and scores.
         extra: Arguments for every trial.

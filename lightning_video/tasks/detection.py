@@ -1,13 +1,14 @@
 """A label for each frame of untrimmed video, from the past alone."""
 
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from datamodules.base import ClipDataModule
 from datamodules.clips import PADDING
+from lightning_video.card import TaskKind
 from lightning_video.streaming import FeatureStream
 from lightning_video.tasks.base import Batch, Task
 from lightning_video.tasks.scored import Scored
@@ -20,7 +21,7 @@ class OnlineDetection(Task):
         streaming: False scores a causal backbone window by window too, which is many times slower.
     """
 
-    kind = "detection"
+    kind: ClassVar[TaskKind] = "detection"
 
     def __init__(self, backbone: nn.Module, streaming: bool = True, **kwargs: Any) -> None:
         super().__init__(backbone, **kwargs)

@@ -4,8 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.transforms.v2 import functional as reference
 
-from datamodules.augmentation import Augmentation, jitter_colours, mirrored_classes
+from datamodules.augmentation import Augmentation, jitter_colours_, mirrored_classes
 from datamodules.errors import InputError
+
+
+def jitter_colours(video, draws, strength):
+    video = video.clone()
+    for clip, draw in zip(video, draws.tolist(), strict=True):
+        jitter_colours_(clip, draw, strength)
+    return video
 
 
 @given(st.lists(st.floats(0, 1), min_size=3, max_size=3), st.booleans())

@@ -185,7 +185,7 @@ def test_decord_gives_the_pixels_that_pyav_gives(tmp_path, size):
     noise = np.random.default_rng(0).integers(256, size=(20, *size, 3), dtype=np.uint8)
     reader = VideoReader(encode(tmp_path / "a.mp4", noise, 10, size, "libx264"))
     assert reader.contents.suits_decord
-    assert (reader[:].int() - torch.stack(list(reader))).abs().max() <= 1
+    assert (reader.read(range(20), strict=False).int() - torch.stack(list(reader))).abs().max() <= 1
 
 
 @pytest.mark.parametrize("pattern", REAL_COUNTS)

@@ -17,6 +17,8 @@ def reader(request, tmp_path_factory):
 @pytest.mark.parametrize("key", [3, -1, [3, 0, 7, 3], [], slice(2, 9, 3), slice(-4, None), torch.tensor([5])])
 def test_indexing_is_that_of_a_tensor(reader, key):
     assert torch.equal(reader[key], torch.stack(list(reader))[key])
+    if not isinstance(key, slice):
+        assert torch.equal(reader.read(key, strict=False), reader[key])
 
 
 @pytest.mark.parametrize(("key", "error"), [(20, IndexError), ([0, -21], IndexError), (1.5, TypeError)])
@@ -50,6 +52,6 @@ import datamodules.store
 from datamodules.reading import VideoReader
 reader = VideoReader(sys.argv[1])
 assert ("decord" in sys.modules) == {first == "decord"} and "torchcodec" not in sys.modules
-assert torch.equal(reader[3], next(reader.frames([3]))) and "decord" in sys.modules
+assert torch.equal(reader.read(3, strict=False), next(reader.frames([3]))) and "decord" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, write_video(tmp_path / "a.mp4", 5)], check=True)

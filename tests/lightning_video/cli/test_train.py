@@ -31,7 +31,11 @@ def config(drives, tmp_path):
 
 
 def test_help_does_not_import_torch():
-    script = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); import runpy; runpy.run_module('lightning_video', run_name='__main__')"
+    script = """
+import atexit, runpy, sys
+atexit.register(lambda: print("torch" in sys.modules))
+runpy.run_module("lightning_video", run_name="__main__")
+"""
     output = subprocess.run(
         [sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True
     ).stdout

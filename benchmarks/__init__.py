@@ -1,0 +1,1 @@
+"""Times lightning-video beside its peers. Run ``make bench``."""

@@ -1,0 +1,56 @@
+"""Times lightning-video beside its peers, and prints each ratio with its target."""
+
+import logging
+import os
+import random
+import sys
+import warnings
+from argparse import ArgumentParser
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from benchmarks import inference, loading, training
+from benchmarks.footage import Footage
+from lightning_video.memory import reuse_freed_memory
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        *(loading.clips, loading.clips_at_3_fps, loading.filling, loading.disk, loading.uncached_clips),
+        *(training.epochs, training.sdl_step, training.sample_discovery, training.tdino_step),
+        *(training.tdino_windows, training.feeding_a_gpu),
+        *(inference.streaming_step, inference.scoring, inference.start_up),
+    )
+}
+
+
+def main() -> None:
+    parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--data", default=os.environ.get("LIGHTNING_VIDEO_DATA"), help="holds dashcam/ and kinetics/")
+    given = parser.parse_args()
+    if not given.data or given.names and not BENCHMARKS.keys() >= set(given.names):
+        parser.error(f"set LIGHTNING_VIDEO_DATA or --data, and choose among {', '.join(BENCHMARKS)}")
+
+    random.seed(0)
+    reuse_freed_memory()  # our modules turn it on for the whole process, so the peers get it from the start
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    card = torch.cuda.get_device_name() if training.GPU else "no GPU"
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {card}")
+    with TemporaryDirectory() as scratch, (Path(scratch) / "output").open("w") as hidden:
+        footage = Footage(Path(given.data), Path(scratch))
+        for name in given.names or BENCHMARKS:
+            if name == "feeding_a_gpu" and not training.GPU:
+                print(f"{name} is not measured, for want of a GPU")
+                continue
+            with redirect_stdout(hidden), redirect_stderr(hidden):
+                for result in BENCHMARKS[name](footage):
+                    print(result, file=sys.__stdout__, flush=True)
+
+
+if __name__ == "__main__":
+    main()

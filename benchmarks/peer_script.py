@@ -1,0 +1,73 @@
+"""Temporal DINO as a user would write it with Lightning, torchvision, timm and lightly, on a JPEG folder."""
+
+from copy import deepcopy
+from pathlib import Path
+
+import timm
+import torch
+from lightly.loss import NegativeCosineSimilarity
+from lightly.models.modules import BYOLPredictionHead
+from lightly.models.utils import deactivate_requires_grad, update_momentum
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+from torch.utils.data import Dataset
+from torchvision.models.video import r3d_18, swin3d_t
+from torchvision.transforms import v2
+
+from benchmarks.loading import augmentations, read_jpegs
+
+
+class JpegClips(Dataset[Tensor]):
+    def __init__(self, files: list[Path], clips: int, length: int, crop: int) -> None:
+        self.files, self.clips, self.length = files, clips, length
+        self.augment = v2.Compose([augmentations(crop)["uint8"], v2.Normalize([0.45] * 3, [0.225] * 3)])
+
+    def __len__(self) -> int:
+        return self.clips
+
+    def __getitem__(self, index: int) -> Tensor:
+        return self.augment(read_jpegs(self.files, self.length).contiguous())
+
+
+class Encoder(nn.Module):
+    def __init__(self, name: str, channels_last: bool) -> None:
+        super().__init__()
+        self.width, self.lstm = 768 if name == "swin" else 512, None
+        if name in ("r3d", "swin"):
+            self.model = r3d_18() if name == "r3d" else swin3d_t()
+            self.model.fc = self.model.head = nn.Identity()
+            layout = torch.channels_last_3d
+        else:
+            any_size = {"dynamic_img_size": True} if name.startswith("vit") else {}
+            self.model = timm.create_model(name, num_classes=0, **any_size)
+            self.lstm = nn.LSTM(self.model.num_features, 512, batch_first=True)
+            layout = torch.channels_last
+        self.layout = layout if channels_last else torch.contiguous_format
+        self.model.to(memory_format=self.layout)
+
+    def forward(self, video: Tensor) -> Tensor:
+        if self.lstm is None:
+            return self.model(video.transpose(1, 2).contiguous(memory_format=self.layout))
+        frames = self.model(video.flatten(0, 1).contiguous(memory_format=self.layout))
+        return self.lstm(frames.unflatten(0, video.shape[:2]))[0][:, -1]
+
+
+class PeerModule(LightningModule):
+    def __init__(self, name: str, past: int, tuned: bool) -> None:
+        super().__init__()
+        self.past, self.tuned = past, tuned
+        self.student = Encoder(name, channels_last=tuned)
+        self.teacher = deepcopy(self.student).eval()
+        deactivate_requires_grad(self.teacher)
+        self.predictor = BYOLPredictionHead(self.student.width, 2 * self.student.width, self.student.width)
+        self.criterion = NegativeCosineSimilarity()
+
+    def training_step(self, video: Tensor, batch_idx: int) -> Tensor:
+        update_momentum(self.student, self.teacher, 0.996)
+        with torch.no_grad():
+            target = self.teacher(video[:, 1::2])
+        return self.criterion(self.predictor(self.student(video[:, : self.past])), target)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.SGD(trained, 0.001, momentum=0.9, fused=self.tuned)

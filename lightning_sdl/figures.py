@@ -1,0 +1,104 @@
+"""SDL's figures in a run's report."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_video.report.section import FigureCallback, Section, new_figure, show_frame
+from lightning_video.tasks.scored import Scored
+
+if TYPE_CHECKING:
+    from lightning_video.report.run import FinishedRun
+
+ALPHAS = (0.0, 0.3, 0.6, 0.9)
+TSNE_POINTS = 400
+TIMELINE_STEPS = 400
+RECONSTRUCTIONS = 8
+
+
+class SDLFigures(FigureCallback):
+    """Draws the paper's Fig. 4 and 5, the dictionary and the reconstructions, on the validation split."""
+
+    def sections(self, run: "FinishedRun") -> Iterator[Section]:
+        if run.held_out is None:
+            return
+        scored, features = run.held_out
+        labelled = scored.labels >= 0
+        scored, features = scored.select(labelled), features[labelled].to(run.model.device)
+        if run.model.sdl.sample_discovery:
+            yield from feature_maps(run, scored, features)
+            yield weights_over_time(run, scored, features)
+            yield atom_similarity(run)
+        if run.model.sdl.temporal_discovery:
+            yield reconstructions(run, scored, features)
+
+
+def evenly(count: int, at_most: int) -> Tensor:
+    return torch.linspace(0, count - 1, min(count, at_most)).long()
+
+
+def feature_maps(run: "FinishedRun", scored: Scored, features: Tensor) -> Iterator[Section]:
+    from sklearn.manifold import TSNE  # late, as every SDL run imports this module
+
+    background = run.model.card.background_index
+    events = (scored.labels != (-1 if background is None else background)).nonzero().flatten()
+    rows = events[evenly(len(events), TSNE_POINTS)]
+    if len(rows) < 4:
+        return
+    labels, colours = scored.labels[rows], run.colours
+    figure, (panels,) = new_figure(1, len(ALPHAS), 11, 3.3)
+    for axes, alpha in zip(panels, ALPHAS, strict=True):
+        mixed = run.model.dictionary.mix(features[rows], labels.to(features.device), alpha).cpu().numpy()
+        points = TSNE(perplexity=min(30, len(rows) / 4), max_iter=400, init="random", random_state=0).fit_transform(mixed)
+        marks = [axes.scatter(*points[(labels == c).numpy()].T, s=8, color=colours[c]) for c in labels.unique()]
+        axes.set(title=f"alpha = {alpha}", xticks=[], yticks=[])
+    figure.legend(marks, [run.class_names[c] for c in labels.unique()], loc="outside lower center", ncols=6)
+    caption = (
+        "t-SNE of the features after Eq. 6, without background. The mix uses the true label, so the separation "
+        "at alpha above 0 is built in. Only alpha = 0 shows what the model has at inference."
+    )
+    yield Section.of("Features for several alpha", caption, figure)
+
+
+def weights_over_time(run: "FinishedRun", scored: Scored, features: Tensor) -> Section:
+    video = int(scored.video_index.mode().values)
+    rows = (scored.video_index == video).nonzero().flatten()[:TIMELINE_STEPS]
+    labels, times, colours = scored.labels[rows], run.times(video)[scored.frames[rows].numpy()], run.colours
+    weights = run.model.dictionary.sample_weights(features[rows], labels.to(features.device)).cpu()
+    figure, ((axes,),) = new_figure(1, 1, 11, 3)
+    widths = np.diff(times, append=times[-1])
+    bands = [
+        axes.bar(times[chosen], 1.05, widths[chosen], align="edge", color=colours[label], alpha=0.5)
+        for label in labels.unique()
+        for chosen in [(labels == label).numpy()]
+    ]
+    axes.plot(times, weights, color="black", linewidth=1)
+    axes.set(xlabel="seconds", ylabel="sample weight", ylim=(max(float(weights.min()) - 0.05, 0), 1.05))
+    axes.margins(x=0)
+    figure.legend(bands, [run.class_names[c] for c in labels.unique()], loc="outside lower center", ncols=6)
+    name = run.data.catalog.videos[video].name
+    caption = f"The weight that each frame of {name} would get, over its true label. It dips on untypical frames."
+    return Section.of("Sample weight over time", caption, figure)
+
+
+def atom_similarity(run: "FinishedRun") -> Section:
+    dictionary, names = run.model.dictionary, run.class_names
+    figure, ((axes,),) = new_figure(1, 1, 6.5, 5)
+    figure.colorbar(axes.imshow(dictionary.cosines(dictionary.atoms).cpu(), cmap="RdBu_r", vmin=-1, vmax=1))
+    axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
+    axes.set_yticks(range(len(names)), names)
+    return Section.of("The dictionary", "Cosines between the atoms. Red pairs look alike to the model.", figure)
+
+
+def reconstructions(run: "FinishedRun", scored: Scored, features: Tensor) -> Section:
+    rows = evenly(len(features), RECONSTRUCTIONS)
+    rebuilt = run.model.decoder(features[rows], *run.data.preprocessing.crop).clamp(0, 1).cpu()
+    figure, grid = new_figure(2, len(rows), 11, 3)
+    for row, picture, (above, below) in zip(rows, rebuilt, grid.T, strict=True):
+        show_frame(above, run.frame(int(scored.video_index[row]), int(scored.frames[row])))
+        show_frame(below, picture)
+    caption = "Validation frames, and below each what the decoder makes of its features."
+    return Section.of("Reconstructions", caption, figure)

@@ -1,0 +1,78 @@
+"""Follows how useful a backbone's features are while it trains."""
+
+import warnings
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
+
+from datamodules.catalog import NO_LABEL
+from lightning_video.distributed import gather_objects
+from lightning_video.metrics import summarise
+from lightning_video.streaming import evaluating, last_step
+
+Examples = list[tuple[Tensor, Tensor]]
+
+
+class OnlineLinearProbe(Callback):
+    """Logs ``val/probe_mAP`` and ``val/probe_accuracy``, and changes nothing in the run.
+
+    At each validation it fits a linear classifier to the features of the last training clips, for the label
+    of each clip's last frame, and scores it on the validation clips. Unlabelled data logs nothing.
+
+    Args:
+        max_clips: How many training clips to fit on.
+        backbone: The attribute of the module that holds the backbone.
+    """
+
+    def __init__(self, max_clips: int = 2048, backbone: str = "backbone") -> None:
+        self.max_clips, self.backbone = max_clips, backbone
+        self._training: Examples = []
+        self._validation: Examples = []
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        keep = max(self.max_clips // (len(batch["video"]) * trainer.world_size), 1)
+        every_epochs = trainer.check_val_every_n_epoch or 1
+        if (trainer.current_epoch + 1) % every_epochs == 0 and trainer.num_training_batches - batch_idx <= keep:
+            self._training.append(self._examples(pl_module, batch))
+
+    def on_validation_batch_end(
+        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        if self._training:
+            self._validation.append(self._examples(pl_module, batch))
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if not self._training:
+            return
+        (features, labels), (held_out, truth) = _from_all_ranks(self._training), _from_all_ranks(self._validation)
+        self._training, self._validation = [], []
+        if len(labels.unique()) < 2 or not len(truth) or not torch.cat([features, held_out]).isfinite().all():
+            return
+        classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            classifier.fit(features.numpy(), labels.numpy())
+        probabilities = torch.zeros(len(truth), int(max(labels.max(), truth.max())) + 1)
+        probabilities[:, labels.unique()] = torch.from_numpy(classifier.predict_proba(held_out.numpy())).float()
+        background = getattr(getattr(trainer, "datamodule", None), "background_index", None)
+        scores = summarise(probabilities, truth, background)
+        for name in ("mAP", "accuracy"):
+            pl_module.log(f"val/probe_{name}", float(scores[name]), sync_dist=True)
+
+    def _examples(self, module: Any, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        video, labels = batch["video"], batch["labels"]
+        if labels.ndim == 2:
+            video, labels = video[:, : labels.shape[1]], labels[:, -1]
+        with evaluating(module.get_submodule(self.backbone)) as backbone:
+            features = last_step(backbone(video))
+        return features[labels != NO_LABEL].float().cpu(), labels[labels != NO_LABEL].cpu()
+
+
+def _from_all_ranks(examples: Examples) -> tuple[Tensor, Tensor]:
+    features, labels = zip(*(pair for pairs in gather_objects(examples) for pair in pairs), strict=True)
+    return torch.cat(features), torch.cat(labels)

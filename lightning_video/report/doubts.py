@@ -1,0 +1,77 @@
+"""The training intervals whose labels the model believes least."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from datamodules.catalog import NO_LABEL
+from datamodules.labels import as_text_cell
+from datamodules.timeline import duration
+from lightning_video.report.run import FinishedRun
+from lightning_video.report.section import Section, new_figure, show_frame
+from lightning_video.score_files import csv_writer
+from lightning_video.tasks.scored import Scored
+
+FILE_NAME = "doubtful_intervals.csv"
+ROWS, COLUMNS = 3, 6
+
+
+class Doubt(NamedTuple):
+    """An interval, as rows ``first`` to ``last`` of the answers."""
+
+    doubt: float
+    first: int
+    last: int
+    label: int
+    likeliest: int
+
+
+def rank_intervals(scored: Scored, background_index: int | None) -> list[Doubt]:
+    """Doubt is 1 minus the interval's mean probability of its label, as a share of what is usual for that class.
+
+    Without that share, the list would be all of the rarest class.
+    """
+    runs = torch.stack([scored.video_index, scored.labels], dim=1)
+    keys, lengths = runs.unique_consecutive(dim=0, return_counts=True)
+    intervals = []
+    for label, end, length in zip(keys[:, 1].tolist(), lengths.cumsum(0).tolist(), lengths.tolist(), strict=True):
+        if label not in (NO_LABEL, background_index):
+            intervals.append((end - length, end - 1, label, scored.probabilities[end - length : end].mean(0)))
+    usual = {label: scored.probabilities[scored.labels == label, label].mean() for label in {row[2] for row in intervals}}
+    doubts = [
+        Doubt(max(1 - float(mean[label] / usual[label]), 0), first, last, label, int(mean.argmax()))
+        for first, last, label, mean in intervals
+    ]
+    return sorted(doubts, reverse=True)
+
+
+def doubtful_intervals(run: FinishedRun) -> Iterator[Section]:
+    """Also writes the whole ranking as a CSV file in the run's folder."""
+    scored, names = run.score("train"), run.class_names
+    doubts = rank_intervals(scored, run.model.card.background_index)
+    if not doubts:
+        return
+    figure, grid = new_figure(ROWS, COLUMNS, 11, 2.3 * ROWS)
+    thumbnails = list(grid.flat)
+    with csv_writer(run.folder / FILE_NAME) as writer:
+        writer.writerow(["video", "start", "end", "label", "likeliest", "doubt"])
+        for doubt in doubts:
+            index = int(scored.video_index[doubt.first])
+            video, (start, end) = run.data.catalog.videos[index].name, _span(run, scored, doubt)
+            label, likeliest = names[doubt.label], names[doubt.likeliest]
+            writer.writerow([as_text_cell(video), f"{start:.4f}", f"{end:.4f}", *map(as_text_cell, (label, likeliest)), f"{doubt.doubt:.4f}"])
+            if thumbnails:
+                frame = run.frame(index, int(scored.frames[(doubt.first + doubt.last) // 2]))
+                show_frame(thumbnails.pop(0), frame, f"{video[-26:]}\n{start:.1f} to {end:.1f} s\n{label}, or {likeliest}?")
+    for unused in thumbnails:
+        unused.remove()
+    caption = f"Most doubtful first: your label, then the model's. {FILE_NAME}, beside this page, ranks all {len(doubts):,}."
+    yield Section.of("Doubtful training labels", caption, figure)
+
+
+def _span(run: FinishedRun, scored: Scored, doubt: Doubt) -> tuple[float, float]:
+    index, following = scored.video_index[doubt.first], doubt.last + 1
+    times = run.times(int(index))
+    continues = following < len(scored.frames) and scored.video_index[following] == index
+    return times[int(scored.frames[doubt.first])], times[int(scored.frames[following])] if continues else duration(times)

@@ -1,0 +1,64 @@
+"""Puts a run's figures together."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+
+import matplotlib
+from jinja2 import Environment, PackageLoader
+from lightning.pytorch.loggers import WandbLogger
+from PIL import Image
+
+from datamodules.atomic import atomic_path
+from lightning_video.report.doubts import doubtful_intervals
+from lightning_video.report.run import FinishedRun
+from lightning_video.report.scores import by_horizon, class_scores, curves
+from lightning_video.report.section import Section
+from lightning_video.report.strips import strips
+
+FILE_NAME = "report.html"
+
+
+def write_report(folder: Path, compare: Path | None = None, data_root: Path | None = None) -> list[Section]:
+    """Writes report.html into the run's ``folder``, and returns its figures."""
+    run = FinishedRun(folder, data_root)
+    with matplotlib.rc_context({"text.parse_math": False}):  # a class called $5 is not a formula
+        sections = list(_sections(run, FinishedRun(compare, data_root) if compare else None))
+    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+    page = templates.get_template("page.html.jinja").render(
+        name=folder.resolve().name,
+        summary=f"{type(run.model).__name__} with {type(run.model.backbone).__name__}, on {type(run.data).__name__}. "
+        f"The figures are of best.ckpt. Videos left out as bad: {len(run.data.inventory.left_out)}.",
+        headlines=_headlines(run),
+        sections=[(section, b64encode(section.png).decode()) for section in sections],
+        config=run.config_text,
+    )
+    with atomic_path(folder / FILE_NAME) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return sections
+
+
+def log_to_wandb(logger: WandbLogger, sections: list[Section]) -> None:
+    for section in sections:
+        logger.log_image(f"figures/{section.title}", [Image.open(BytesIO(section.png))], caption=[section.caption])
+
+
+def _sections(run: FinishedRun, rival: FinishedRun | None) -> Iterator[Section]:
+    run.data.setup()
+    yield from curves(run)
+    if run.held_out:
+        scored = run.held_out[0]
+        yield from class_scores(run, scored)
+        yield from by_horizon(run, scored)
+        yield from strips(run, scored, rival)
+    for callback in run.figure_callbacks:
+        yield from callback.sections(run)
+    if run.model.kind == "detection":
+        yield from doubtful_intervals(run)
+
+
+def _headlines(run: FinishedRun) -> dict[str, float]:
+    best = {f"best {name}": 100 * max(run.curves[name].values) for name in (run.model.monitor, "val/probe_mAP") if name in run.curves}
+    scales = {"test/mAP": 100, "test/precision": 100, "test/accuracy": 100, "val/effective_rank": 1}
+    return best | {name: scale * run.curves[name].values[-1] for name, scale in scales.items() if name in run.curves}
