@@ -30,7 +30,9 @@ BENCHMARKS = {
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(BENCHMARKS)}")
-    parser.add_argument("--data", default=os.environ.get("LIGHTNING_VIDEO_DATA"), help="holds dashcam/ and kinetics/")
+    parser.add_argument(
+        "--data", default=os.environ.get("LIGHTNING_VIDEO_DATA"), help="holds dashcam/ and kinetics/"
+    )
     given = parser.parse_args()
     if not given.data or given.names and not BENCHMARKS.keys() >= set(given.names):
         parser.error(f"set LIGHTNING_VIDEO_DATA or --data, and choose among {', '.join(BENCHMARKS)}")

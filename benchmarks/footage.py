@@ -35,7 +35,9 @@ class Footage:
         """A real 720p dashcam clip, looped, at 30 fps with a keyframe each second. It is all one class."""
         (folder := self.scratch / "drive").mkdir()
         encoding = ("-r", 30, "-t", SECONDS, "-an", "-c:v", "libx264", "-preset", "veryfast", "-g", 30)
-        ffmpeg("-stream_loop", -1, "-i", self.data / "dashcam/test_small1.mp4", *encoding, folder / "drive.mp4")
+        ffmpeg(
+            "-stream_loop", -1, "-i", self.data / "dashcam/test_small1.mp4", *encoding, folder / "drive.mp4"
+        )
         (folder / "labels.csv").write_text("video,start,end,label,split\ndrive.mp4,5,15,turn,train\n")
         return folder / "drive.mp4"
 
@@ -44,7 +46,10 @@ class Footage:
         """Each real Kinetics clip, four times over."""
         (folder := self.scratch / "kinetics").mkdir()
         clips = sorted(self.data.glob("kinetics/*.mp4")) * 4
-        rows = [f"{shutil.copyfile(clip, folder / f'{n}.mp4').name},{n % 2},train\n" for n, clip in enumerate(clips)]
+        rows = [
+            f"{shutil.copyfile(clip, folder / f'{n}.mp4').name},{n % 2},train\n"
+            for n, clip in enumerate(clips)
+        ]
         (folder / "labels.csv").write_text("video,label,split\n" + "".join(rows))
         return folder
 

@@ -27,10 +27,14 @@ def streaming_step(footage: Footage) -> Iterator[Result]:
         for backbone in (FrameLSTM(), SpatioTemporalTransformer(window=window), E2ELoad(window=window)):
             backbone.to(DEVICE).eval()
             redo = partial(backbone, video)
-            seconds = race({"steps": partial(_steps, backbone, video, backbone.stream(video)[1]), "window": redo}, 2)
+            seconds = race(
+                {"steps": partial(_steps, backbone, video, backbone.stream(video)[1]), "window": redo}, 2
+            )
             step = seconds["steps"] / STEPS
             detail = f"{1000 * step:.0f} ms against {1000 * seconds['window']:.0f} ms a frame"
-            yield Result(f"{type(backbone).__name__}.step, window {window}", seconds["window"] / step, target, detail)
+            yield Result(
+                f"{type(backbone).__name__}.step, window {window}", seconds["window"] / step, target, detail
+            )
 
 
 def _steps(backbone: CausalBackbone, video: torch.Tensor, state: tuple[torch.Tensor, ...]) -> None:
@@ -50,7 +54,9 @@ def scoring(footage: Footage) -> Iterator[Result]:
         tests[name] = partial(trainer.test, model, data, verbose=False)
         tests[name]()
         trainer.save_checkpoint(path := root / f"{name}.ckpt")
-        annotations[name] = partial(lambda predictor: annotate(predictor, [video], next(outs)), Predictor(path))
+        annotations[name] = partial(
+            lambda predictor: annotate(predictor, [video], next(outs)), Predictor(path)
+        )
     for what, rivals in (("Scoring a split", tests), ("annotate", annotations)):
         seconds = race(rivals, rounds=1)
         detail = f"{seconds['stream']:.2f} s against {seconds['windows']:.2f} s"

@@ -79,7 +79,9 @@ def clips_at_3_fps(footage: Footage) -> Iterator[Result]:
     def batch(read: Callable[[list[int]], Tensor]) -> Tensor:
         starts = [random.randrange(len(with_decord) - 10 * LENGTH) for _ in range(BATCH)]
         augment = augmentations()["uint8"]
-        return torch.stack([augment(read(list(range(start, start + 10 * LENGTH, 10))).contiguous()) for start in starts])
+        return torch.stack(
+            [augment(read(list(range(start, start + 10 * LENGTH, 10))).contiguous()) for start in starts]
+        )
 
     def read_with_decord(frames: list[int]) -> Tensor:
         clip = with_decord.get_batch(frames).permute(0, 3, 1, 2)
@@ -109,7 +111,9 @@ def uncached_clips(footage: Footage) -> Iterator[Result]:
             start = random.randrange(len(reader) - 4 * LENGTH)
             augment(reader.get_batch(list(range(start, start + 4 * LENGTH, 4))).permute(0, 3, 1, 2))
 
-    loader = (data := footage.module(footage.kinetics, cache="none", fps=7.5, keep_aspect=True, batch_size=BATCH)).train_dataloader()
+    loader = (
+        data := footage.module(footage.kinetics, cache="none", fps=7.5, keep_aspect=True, batch_size=BATCH)
+    ).train_dataloader()
 
     def ours() -> None:
         loader.sampler.set_epoch(random.randrange(1000))
@@ -155,7 +159,9 @@ def disk(footage: Footage) -> Iterator[Result]:
     }
     for how, size in sizes.items():
         detail = f"{packed:,.0f} bytes a frame at {ours:.1f} dB (quality {quality}) against {size:,.0f} at {theirs:.1f} dB"
-        yield Result(f"Space at equal quality, ffmpeg's files counted {how}", packed / size, 1, detail, at_most=True)
+        yield Result(
+            f"Space at equal quality, ffmpeg's files counted {how}", packed / size, 1, detail, at_most=True
+        )
 
 
 def psnr(first: Tensor, second: Tensor) -> float:

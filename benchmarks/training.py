@@ -33,7 +33,9 @@ SGD = partial(torch.optim.SGD, lr=0.001, momentum=0.9, fused=True)
 
 
 def quiet_trainer(**settings: Any) -> Trainer:
-    off = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    off = dict.fromkeys(
+        ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
+    )
     return Trainer(**{"devices": 1, "precision": "bf16-mixed", "limit_val_batches": 0, **off} | settings)
 
 
@@ -63,7 +65,9 @@ def epochs(footage: Footage) -> Iterator[Result]:
             {
                 "ours": next_epoch(TemporalDINOModule(backbone(), PAST, optimizer=SGD), our_data(footage)),
                 "at its defaults": next_epoch(
-                    PeerModule(name, PAST, tuned=False), DataLoader(clips, BATCH, num_workers=WORKERS), precision="32-true"
+                    PeerModule(name, PAST, tuned=False),
+                    DataLoader(clips, BATCH, num_workers=WORKERS),
+                    precision="32-true",
                 ),
                 "tuned": next_epoch(PeerModule(name, PAST, tuned=True), tuned_loader),
             },
@@ -71,10 +75,17 @@ def epochs(footage: Footage) -> Iterator[Result]:
         )
         for peer, target in (("at its defaults", 2), ("tuned", 1)):
             detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"
-            yield Result(f"Epoch with {name}, against the script {peer}", seconds[peer] / seconds["ours"], target, detail)
+            yield Result(
+                f"Epoch with {name}, against the script {peer}",
+                seconds[peer] / seconds["ours"],
+                target,
+                detail,
+            )
 
 
-def added_cost(what: str, with_method: Callable[[], None], without: Callable[[], None], target: float) -> Result:
+def added_cost(
+    what: str, with_method: Callable[[], None], without: Callable[[], None], target: float
+) -> Result:
     seconds = race({"with": with_method, "without": without}, rounds=3)
     detail = f"{seconds['with']:.2f} s against {seconds['without']:.2f} s"
     return Result(what, seconds["with"] / seconds["without"], target, detail, at_most=True)
@@ -129,14 +140,23 @@ def sample_discovery(footage: Footage) -> Iterator[Result]:
 
 def feeding_a_gpu(footage: Footage) -> Iterator[Result]:
     data = our_data(footage)
-    batch = data.on_after_batch_transfer(data.transfer_batch_to_device(next(iter(data.train_dataloader())), DEVICE, 0))
+    batch = data.on_after_batch_transfer(
+        data.transfer_batch_to_device(next(iter(data.train_dataloader())), DEVICE, 0)
+    )
     resident = DataLoader([batch] * 3 * STEPS, batch_size=None)
     seconds = race(
         {
             "store": next_epoch(OnlineDetection(R3D(), optimizer=SGD), data, 3 * STEPS),
-            "device": next_epoch(OnlineDetection(R3D(), optimizer=SGD, class_names=data.class_names), resident, 3 * STEPS),
+            "device": next_epoch(
+                OnlineDetection(R3D(), optimizer=SGD, class_names=data.class_names), resident, 3 * STEPS
+            ),
         },
         rounds=3,
     )
     detail = f"{seconds['store']:.2f} s against {seconds['device']:.2f} s"
-    yield Result("Training from the store, against tensors on the GPU", seconds["device"] / seconds["store"], 0.9, detail)
+    yield Result(
+        "Training from the store, against tensors on the GPU",
+        seconds["device"] / seconds["store"],
+        0.9,
+        detail,
+    )

@@ -75,9 +75,13 @@ class Augmentation:
 
         clips, flips = batch["video"], (draws[:, 2] < 0.5) & (self.mirrored is not None)
         batch["video"] = video = torch.empty(*clips.shape[:3], *self.crop, device=clips.device)
-        for clip, out, flip, (top, left, _, *colour) in zip(clips, video, flips.tolist(), draws.tolist(), strict=True):
+        for clip, out, flip, (top, left, _, *colour) in zip(
+            clips, video, flips.tolist(), draws.tolist(), strict=True
+        ):
             crop = cut(clip, self.crop, top, left)
-            jitter_colours_(out.copy_(crop.flip(-1) if flip else crop), colour, self.colour_jitter, scale=1 / 255)
+            jitter_colours_(
+                out.copy_(crop.flip(-1) if flip else crop), colour, self.colour_jitter, scale=1 / 255
+            )
         if self.mirrored is not None and len(self.mirrored):
             for key in batch.keys() & {"labels", "future_labels"}:
                 batch[key] = swap_labels(batch[key], flips, self.mirrored)

@@ -132,7 +132,9 @@ class ClipDataModule(LightningDataModule, ABC):
         """The rate of the untrimmed training videos, if they all share one and ``fps`` does not set it."""
         if self.preprocessing.fps or self.catalog.trimmed:
             return None
-        rates = [frame_rate(self.store.times(self.catalog.videos[index])) for index in self.videos_in("train")]
+        rates = [
+            frame_rate(self.store.times(self.catalog.videos[index])) for index in self.videos_in("train")
+        ]
         known = sorted(rate for rate in rates if rate)
         return known[len(known) // 2] if known and same_rate(known[0], known[-1]) else None
 

@@ -34,7 +34,9 @@ def cut(frames: Tensor, size: Size, top: float = 0.5, left: float = 0.5) -> Tens
 def encode_jpeg(frame: Tensor, quality: int) -> bytes:
     """Compresses one uint8 (3, H, W) frame."""
     image = Image.fromarray(frame.permute(1, 2, 0).contiguous().numpy())
-    image.save(encoded := BytesIO(), "JPEG", quality=quality, qtables=FLAT_TABLES, subsampling="4:2:0", optimize=True)
+    image.save(
+        encoded := BytesIO(), "JPEG", quality=quality, qtables=FLAT_TABLES, subsampling="4:2:0", optimize=True
+    )
     return encoded.getvalue()
 
 

@@ -29,7 +29,9 @@ class ClassDictionary(nn.Module):
 
     def cosines(self, features: Tensor) -> Tensor:
         """To each atom: (..., classes)."""
-        return features @ normalize(self.atoms, dim=-1).T / features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        return (
+            features @ normalize(self.atoms, dim=-1).T / features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        )
 
     def separation(self) -> Tensor:
         """1 minus the mean cosine between different atoms."""
@@ -40,7 +42,9 @@ class ClassDictionary(nn.Module):
     def observe(self, features: Tensor, labels: Tensor) -> None:
         """Adds a batch to the sums that the next ``update`` uses."""
         members = class_members(labels.flatten(), len(self.atoms)).T
-        sums = torch.cat([members @ features.flatten(0, -2), members.sum(1, keepdim=True)], dim=1)  # then counts
+        sums = torch.cat(
+            [members @ features.flatten(0, -2), members.sum(1, keepdim=True)], dim=1
+        )  # then counts
         self._observed = sums if self._observed is None else self._observed + sums
 
     @torch.no_grad()

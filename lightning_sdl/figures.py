@@ -52,8 +52,12 @@ def feature_maps(run: "FinishedRun", scored: Scored, features: Tensor) -> Iterat
     figure, (panels,) = new_figure(1, len(ALPHAS), 11, 3.3)
     for axes, alpha in zip(panels, ALPHAS, strict=True):
         mixed = run.model.dictionary.mix(features[rows], labels.to(features.device), alpha).cpu().numpy()
-        points = TSNE(perplexity=min(30, len(rows) / 4), max_iter=400, init="random", random_state=0).fit_transform(mixed)
-        marks = [axes.scatter(*points[(labels == c).numpy()].T, s=8, color=colours[c]) for c in labels.unique()]
+        points = TSNE(
+            perplexity=min(30, len(rows) / 4), max_iter=400, init="random", random_state=0
+        ).fit_transform(mixed)
+        marks = [
+            axes.scatter(*points[(labels == c).numpy()].T, s=8, color=colours[c]) for c in labels.unique()
+        ]
         axes.set(title=f"alpha = {alpha}", xticks=[], yticks=[])
     figure.legend(marks, [run.class_names[c] for c in labels.unique()], loc="outside lower center", ncols=6)
     caption = (
@@ -80,7 +84,9 @@ def weights_over_time(run: "FinishedRun", scored: Scored, features: Tensor) -> S
     axes.margins(x=0)
     figure.legend(bands, [run.class_names[c] for c in labels.unique()], loc="outside lower center", ncols=6)
     name = run.data.catalog.videos[video].name
-    caption = f"The weight that each frame of {name} would get, over its true label. It dips on untypical frames."
+    caption = (
+        f"The weight that each frame of {name} would get, over its true label. It dips on untypical frames."
+    )
     return Section.of("Sample weight over time", caption, figure)
 
 
@@ -90,7 +96,9 @@ def atom_similarity(run: "FinishedRun") -> Section:
     figure.colorbar(axes.imshow(dictionary.cosines(dictionary.atoms).cpu(), cmap="RdBu_r", vmin=-1, vmax=1))
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
-    return Section.of("The dictionary", "Cosines between the atoms. Red pairs look alike to the model.", figure)
+    return Section.of(
+        "The dictionary", "Cosines between the atoms. Red pairs look alike to the model.", figure
+    )
 
 
 def reconstructions(run: "FinishedRun", scored: Scored, features: Tensor) -> Section:

@@ -62,9 +62,7 @@ def load_part(module: nn.Module, weights: Mapping[str, Tensor], part: str, sourc
     ]
     if faults:
         listed = "; ".join(faults[:3]) + (f"; and {len(faults) - 3} more" if len(faults) > 3 else "")
-        raise CheckpointError(
-            f"The {part} in {source} does not fit this {type(module).__name__}: {listed}."
-        )
+        raise CheckpointError(f"The {part} in {source} does not fit this {type(module).__name__}: {listed}.")
     module.load_state_dict(stored)
 
 

@@ -55,7 +55,9 @@ class PluginHost(LightningModule):
         match_compiled_names(self, checkpoint)
 
     def _trainer_callbacks(self, kind: type[Callback]) -> list[Callback]:
-        return [callback for callback in getattr(self._trainer, "callbacks", []) if isinstance(callback, kind)]
+        return [
+            callback for callback in getattr(self._trainer, "callbacks", []) if isinstance(callback, kind)
+        ]
 
 
 class OptimizerStepCallback(RecordsInitArgs, Callback):

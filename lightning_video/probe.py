@@ -35,14 +35,24 @@ class OnlineLinearProbe(Callback):
         self._training: Examples = []
         self._validation: Examples = []
 
-    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
         keep = max(self.max_clips // (len(batch["video"]) * trainer.world_size), 1)
         every_epochs = trainer.check_val_every_n_epoch or 1
-        if (trainer.current_epoch + 1) % every_epochs == 0 and trainer.num_training_batches - batch_idx <= keep:
+        if (
+            trainer.current_epoch + 1
+        ) % every_epochs == 0 and trainer.num_training_batches - batch_idx <= keep:
             self._training.append(self._examples(pl_module, batch))
 
     def on_validation_batch_end(
-        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+        self,
+        trainer: Trainer,
+        pl_module: Any,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         if self._training:
             self._validation.append(self._examples(pl_module, batch))
@@ -50,7 +60,10 @@ class OnlineLinearProbe(Callback):
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         if not self._training:
             return
-        (features, labels), (held_out, truth) = _from_all_ranks(self._training), _from_all_ranks(self._validation)
+        (features, labels), (held_out, truth) = (
+            _from_all_ranks(self._training),
+            _from_all_ranks(self._validation),
+        )
         self._training, self._validation = [], []
         if len(labels.unique()) < 2 or not len(truth) or not torch.cat([features, held_out]).isfinite().all():
             return
@@ -58,7 +71,9 @@ class OnlineLinearProbe(Callback):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             classifier.fit(features.numpy(), labels.numpy())
         probabilities = torch.zeros(len(truth), int(max(labels.max(), truth.max())) + 1)
-        probabilities[:, labels.unique()] = torch.from_numpy(classifier.predict_proba(held_out.numpy())).float()
+        probabilities[:, labels.unique()] = torch.from_numpy(
+            classifier.predict_proba(held_out.numpy())
+        ).float()
         background = getattr(getattr(trainer, "datamodule", None), "background_index", None)
         scores = summarise(probabilities, truth, background)
         for name in ("mAP", "accuracy"):

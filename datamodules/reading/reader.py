@@ -109,7 +109,12 @@ class VideoReader:
         """As indexing does. Unless ``strict``, decord may read them, and it patches damage as a player does."""
         indices = self._checked(numbers)
         distinct, places = np.unique(indices, return_inverse=True)
-        if not strict and len(distinct) and isinstance(self.contents, FrameTable) and self.contents.suits_decord:
+        if (
+            not strict
+            and len(distinct)
+            and isinstance(self.contents, FrameTable)
+            and self.contents.suits_decord
+        ):
             frames = decord_clips.read_clip(self.path, distinct)
         else:
             frames = torch.empty(len(distinct), *self.size, 3, dtype=torch.uint8).permute(0, 3, 1, 2)

@@ -14,7 +14,15 @@ def main(arguments: list[str]) -> None:
     given, extra = parser.parse_known_args(arguments)
 
     def fit(config: str, *options: str) -> train.VideoCLI:
-        return train.main(["fit", f"--config={CONFIGS / config}", f"--trainer.default_root_dir={given.out}", *options, *extra])
+        return train.main(
+            [
+                "fit",
+                f"--config={CONFIGS / config}",
+                f"--trainer.default_root_dir={given.out}",
+                *options,
+                *extra,
+            ]
+        )
 
     print("\n1/4  Pretraining with Temporal DINO on generated drives, without their labels\n")
     pretrained = fit("pretrain.yaml").run_folder / "checkpoints/last.ckpt"
@@ -22,6 +30,13 @@ def main(arguments: list[str]) -> None:
     run = fit("sdl.yaml", f"--model.backbone_checkpoint={pretrained}")
     print("\n3/4  Annotating a held-out drive\n")
     drive = next(video.path for video in run.datamodule.catalog.videos if video.split == "test")
-    annotate.main([str(run.run_folder / "checkpoints/best.ckpt"), str(drive), f"--out={run.run_folder / 'annotated'}", "--overlay"])
+    annotate.main(
+        [
+            str(run.run_folder / "checkpoints/best.ckpt"),
+            str(drive),
+            f"--out={run.run_folder / 'annotated'}",
+            "--overlay",
+        ]
+    )
     print("\n4/4  Drawing the report\n")
     report.main([str(run.run_folder)])

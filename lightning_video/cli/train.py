@@ -25,6 +25,10 @@ from lightning_video.predictions import PredictionWriter
 from lightning_video.runs import BestCheckpoint, LastCheckpoint, RunLogger
 from lightning_video.tasks import Task
 
+# Small CPU runs want no workers and have short epochs, teachers and frozen backbones are in eval mode on
+# purpose, and the last is about Lightning's own code.
+MISPLACED_WARNINGS = (".*many workers", ".*than the logging interval", ".*in eval mode at the start", ".*LeafSpec")
+
 
 class SaveAndLogConfig(SaveConfigCallback):
     """Gives the whole config to the loggers too, under the names that the command line uses."""
@@ -160,8 +164,7 @@ def _as_list(setting: Any) -> list[Any]:
 
 def main(arguments: list[str]) -> VideoCLI:
     """Runs ``lightning-video ARGUMENTS`` in this process."""
-    # Lightning's advice on workers and logging intervals misfires on small CPU runs; the last is its own.
-    for noise in (".*does not have many workers", ".*smaller than the logging interval", ".*LeafSpec"):
+    for noise in MISPLACED_WARNINGS:
         warnings.filterwarnings("ignore", noise)
     with patch.object(sys, "argv", [sys.argv[0], *arguments]):
         return VideoCLI()

@@ -24,7 +24,7 @@ class Doubt(NamedTuple):
     first: int
     last: int
     label: int
-    likeliest: int
+    alternative: int
 
 
 def rank_intervals(scored: Scored, background_index: int | None) -> list[Doubt]:
@@ -35,12 +35,17 @@ def rank_intervals(scored: Scored, background_index: int | None) -> list[Doubt]:
     runs = torch.stack([scored.video_index, scored.labels], dim=1)
     keys, lengths = runs.unique_consecutive(dim=0, return_counts=True)
     intervals = []
-    for label, end, length in zip(keys[:, 1].tolist(), lengths.cumsum(0).tolist(), lengths.tolist(), strict=True):
+    for label, end, length in zip(
+        keys[:, 1].tolist(), lengths.cumsum(0).tolist(), lengths.tolist(), strict=True
+    ):
         if label not in (NO_LABEL, background_index):
             intervals.append((end - length, end - 1, label, scored.probabilities[end - length : end].mean(0)))
-    usual = {label: scored.probabilities[scored.labels == label, label].mean() for label in {row[2] for row in intervals}}
+    usual = {
+        label: scored.probabilities[scored.labels == label, label].mean()
+        for label in {row[2] for row in intervals}
+    }
     doubts = [
-        Doubt(max(1 - float(mean[label] / usual[label]), 0), first, last, label, int(mean.argmax()))
+        Doubt(max(1 - float(mean[label] / usual[label]), 0), first, last, label, int(mean.scatter(0, torch.tensor(label), -1).argmax()))
         for first, last, label, mean in intervals
     ]
     return sorted(doubts, reverse=True)
@@ -52,21 +57,33 @@ def doubtful_intervals(run: FinishedRun) -> Iterator[Section]:
     doubts = rank_intervals(scored, run.model.card.background_index)
     if not doubts:
         return
-    figure, grid = new_figure(ROWS, COLUMNS, 11, 2.3 * ROWS)
+    figure, grid = new_figure(ROWS, COLUMNS, 11, 2.45 * ROWS)
     thumbnails = list(grid.flat)
     with csv_writer(run.folder / FILE_NAME) as writer:
-        writer.writerow(["video", "start", "end", "label", "likeliest", "doubt"])
+        writer.writerow(["video", "start", "end", "label", "alternative", "doubt"])
         for doubt in doubts:
             index = int(scored.video_index[doubt.first])
             video, (start, end) = run.data.catalog.videos[index].name, _span(run, scored, doubt)
-            label, likeliest = names[doubt.label], names[doubt.likeliest]
-            writer.writerow([as_text_cell(video), f"{start:.4f}", f"{end:.4f}", *map(as_text_cell, (label, likeliest)), f"{doubt.doubt:.4f}"])
+            label, alternative = names[doubt.label], names[doubt.alternative]
+            writer.writerow(
+                [
+                    as_text_cell(video),
+                    f"{start:.4f}",
+                    f"{end:.4f}",
+                    *map(as_text_cell, (label, alternative)),
+                    f"{doubt.doubt:.4f}",
+                ]
+            )
             if thumbnails:
                 frame = run.frame(index, int(scored.frames[(doubt.first + doubt.last) // 2]))
-                show_frame(thumbnails.pop(0), frame, f"{video[-26:]}\n{start:.1f} to {end:.1f} s\n{label}, or {likeliest}?")
+                show_frame(
+                    thumbnails.pop(0),
+                    frame,
+                    f"{video[-26:]}\n{start:.1f} to {end:.1f} s\n{label}\nor {alternative}?",
+                )
     for unused in thumbnails:
         unused.remove()
-    caption = f"Most doubtful first: your label, then the model's. {FILE_NAME}, beside this page, ranks all {len(doubts):,}."
+    caption = f"Most doubtful first: your label, then the model's likeliest other class. {FILE_NAME}, beside this page, ranks all {len(doubts):,}."
     yield Section.of("Doubtful training labels", caption, figure)
 
 
@@ -74,4 +91,6 @@ def _span(run: FinishedRun, scored: Scored, doubt: Doubt) -> tuple[float, float]
     index, following = scored.video_index[doubt.first], doubt.last + 1
     times = run.times(int(index))
     continues = following < len(scored.frames) and scored.video_index[following] == index
-    return times[int(scored.frames[doubt.first])], times[int(scored.frames[following])] if continues else duration(times)
+    return times[int(scored.frames[doubt.first])], times[
+        int(scored.frames[following])
+    ] if continues else duration(times)

@@ -41,7 +41,9 @@ def write_report(folder: Path, compare: Path | None = None, data_root: Path | No
 
 def log_to_wandb(logger: WandbLogger, sections: list[Section]) -> None:
     for section in sections:
-        logger.log_image(f"figures/{section.title}", [Image.open(BytesIO(section.png))], caption=[section.caption])
+        logger.log_image(
+            f"figures/{section.title}", [Image.open(BytesIO(section.png))], caption=[section.caption]
+        )
 
 
 def _sections(run: FinishedRun, rival: FinishedRun | None) -> Iterator[Section]:
@@ -59,6 +61,12 @@ def _sections(run: FinishedRun, rival: FinishedRun | None) -> Iterator[Section]:
 
 
 def _headlines(run: FinishedRun) -> dict[str, float]:
-    best = {f"best {name}": 100 * max(run.curves[name].values) for name in (run.model.monitor, "val/probe_mAP") if name in run.curves}
+    best = {
+        f"best {name}": 100 * max(run.curves[name].values)
+        for name in (run.model.monitor, "val/probe_mAP")
+        if name in run.curves
+    }
     scales = {"test/mAP": 100, "test/precision": 100, "test/accuracy": 100, "val/effective_rank": 1}
-    return best | {name: scale * run.curves[name].values[-1] for name, scale in scales.items() if name in run.curves}
+    return best | {
+        name: scale * run.curves[name].values[-1] for name, scale in scales.items() if name in run.curves
+    }

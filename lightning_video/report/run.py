@@ -73,7 +73,9 @@ class FinishedRun:
     def score(self, split: Split) -> Scored:
         batches = self.data.evaluation_loader(self.data.videos_in(split, labelled_only=True))
         answers = []
-        for index, batch in enumerate(tqdm(batches, desc=f"Scoring {split}", unit="batch", leave=False, disable=None)):
+        for index, batch in enumerate(
+            tqdm(batches, desc=f"Scoring {split}", unit="batch", leave=False, disable=None)
+        ):
             on_device = self.data.transfer_batch_to_device(batch, self.model.device, 0)
             answers.append(self.model.predict_step(self.data.on_after_batch_transfer(on_device), index))
         return Scored.join(answers)
@@ -104,4 +106,6 @@ def _instantiate(config: dict[str, Any]) -> Any:
         return parser.instantiate_classes(parser.parse_object(wanted))
     except ArgumentError as error:
         reason = " ".join(str(error).split())
-        raise InputError(f"A report needs one of our tasks and data modules, or subclasses: {reason}") from error
+        raise InputError(
+            f"A report needs one of our tasks and data modules, or subclasses: {reason}"
+        ) from error

@@ -17,12 +17,18 @@ def strips(run: FinishedRun, scored: Scored, rival: FinishedRun | None) -> Itera
     answers = {"this run": scored}
     if rival is not None:
         other = rival.held_out[0] if rival.held_out and rival.class_names == run.class_names else None
-        if other is None or not (torch.equal(other.frames, scored.frames) and torch.equal(other.labels, scored.labels)):
-            raise InputError(f"{rival.folder} has another task or other validation frames, so it cannot be compared.")
+        if other is None or not (
+            torch.equal(other.frames, scored.frames) and torch.equal(other.labels, scored.labels)
+        ):
+            raise InputError(
+                f"{rival.folder} has another task or other validation frames, so it cannot be compared."
+            )
         answers[rival.folder.name] = other
     # A forecast is shown by its furthest step.
     labels = scored.labels.view(len(scored.labels), -1)[:, -1]
-    guesses = {name: rows.probabilities.argmax(-1).view(len(labels), -1)[:, -1] for name, rows in answers.items()}
+    guesses = {
+        name: rows.probabilities.argmax(-1).view(len(labels), -1)[:, -1] for name, rows in answers.items()
+    }
     if len(labels) < FRAMES:
         return
     around, videos = labels.unfold(0, FRAMES, 1), scored.video_index.unfold(0, FRAMES, 1)
@@ -34,14 +40,21 @@ def strips(run: FinishedRun, scored: Scored, rival: FinishedRun | None) -> Itera
     firsts = firsts[torch.linspace(0, len(firsts) - 1, min(STRIPS, len(firsts))).long()].tolist()
 
     figure, grid = new_figure(len(firsts), FRAMES, 11, (1.75 + 0.15 * len(guesses)) * len(firsts))
+    figure.get_layout_engine().set(hspace=0.12)  # type: ignore[union-attr, call-arg]
     for first, strip in zip(firsts, grid, strict=True):
         for row, axes in enumerate(strip, start=first):
             frame = run.frame(int(scored.video_index[row]), int(scored.frames[row]))
             show_frame(axes, frame, run.class_names[labels[row]])
             for line, guess in enumerate(guesses.values()):
                 colour = "tab:green" if guess[row] == labels[row] else "tab:red"
-                place = {"xycoords": "axes fraction", "xytext": (0, -10 - 11 * line), "textcoords": "offset points"}
-                axes.annotate(run.class_names[guess[row]], (0.5, 0), ha="center", size=8, color=colour, **place)
+                place = {
+                    "xycoords": "axes fraction",
+                    "xytext": (0, -10 - 11 * line),
+                    "textcoords": "offset points",
+                }
+                axes.annotate(
+                    run.class_names[guess[row]], (0.5, 0), ha="center", size=8, color=colour, **place
+                )
     ahead = f", {run.model.card.horizon} steps ahead" if run.model.card.horizon else ""
     caption = f"Above each validation frame is the true label{ahead}. Below it is the answer of {', then '.join(guesses)}."
     yield Section.of("True and predicted labels", caption, figure)
