@@ -163,6 +163,7 @@ class ClipDataModule(LightningDataModule, ABC):
         splits = self.predicted_splits if stage == "predict" else by_stage.get(stage, SPLITS)
         if self.inventory.indices.keys() >= set(splits):
             return
+        self.augmentation  # noqa: B018 (a class that cannot be mirrored is refused before the store fills)
         self.inventory = take_inventory(
             self.catalog,
             {*splits, *self.inventory.indices},

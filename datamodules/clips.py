@@ -1,5 +1,6 @@
 """Cuts clips out of stored videos."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,9 +72,10 @@ class ClipReader:
         positions = np.arange(start - layout.context, start + layout.span)
         try:
             pixels = self.store.read(video, positions.clip(0, len(frames) - 1), strict=scored)
-        except VideoError:
+        except VideoError as error:
             if not self.skip_unreadable:
                 raise
+            warnings.warn(f"Going on without {error}", stacklevel=1)
             return self.filler() | {"video_index": torch.tensor(index)}
 
         sample = {

@@ -9,6 +9,7 @@ TINY_BACKBONE = {
     "init_args": {
         "encoder": {"class_path": "lightning_video.backbones.SmallCNN", "init_args": {"widths": [4, 4]}},
         "hidden_size": 8,
+        "pretrained": False,
     },
 }
 

@@ -24,9 +24,12 @@ class CausalBackbone(Backbone, ABC):
 
     Attributes:
         context: How many frames of history it wants before the scored frames of a training clip.
+        shortest_clip: Trained on fewer frames than this, it would meet states in a stream that it has never
+            seen. Tasks make up a shorter clip with unscored frames.
     """
 
     context: int = 0
+    shortest_clip: int = 1
 
     @abstractmethod
     def initial_state(self, video: Tensor) -> State:

@@ -20,6 +20,8 @@ class FrameLSTM(CausalBackbone):
         dropout: Applied to the encoder's features in training.
     """
 
+    shortest_clip = 16
+
     def __init__(
         self,
         encoder: str | nn.Module = "resnet50",

@@ -48,7 +48,7 @@ class WindowedBackbone(CausalBackbone):
         super().__init__()
         if window < 1:
             raise ValueError(f"window must be at least 1 frame, got {window}")
-        self.window = window
+        self.window = self.shortest_clip = window
         self.num_caches = num_caches
 
     @abstractmethod

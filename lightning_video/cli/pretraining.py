@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 import yaml
 from filelock import FileLock
@@ -20,6 +19,17 @@ from datamodules.errors import InputError
 
 AGENT_VARIABLES = ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH")
 SHARED_TRAINER_SETTINGS = ("default_root_dir", "accelerator", "devices", "strategy", "enable_progress_bar")
+
+
+def gather_pretraining_options(arguments: list[str]) -> list[str]:
+    """Turns each ``--pretrain.NAME VALUE`` into an item of a list. As a dict, they would replace each other."""
+    gathered, words = [], iter(arguments)
+    for word in words:
+        if word.startswith("--pretrain."):
+            option = word.removeprefix("--pretrain.") + ("" if "=" in word else f"={next(words, '')}")
+            word = f"--pretrain+={json.dumps([option])}"
+        gathered.append(word)
+    return gathered
 
 
 def start_from_pretraining(parser: ArgumentParser, config: Namespace) -> None:
@@ -36,10 +46,10 @@ def start_from_pretraining(parser: ArgumentParser, config: Namespace) -> None:
 
 def pretraining_config(parser: ArgumentParser, config: Namespace) -> Namespace:
     """Its own file, then what must match the run that it feeds, then its own options."""
-    options = dict(config.pretrain)
-    if "config" not in options:
+    files = [f"--{option}" for option in config.pretrain if option.startswith("config=")]
+    if not files:
         raise InputError("--pretrain needs a YAML file: --pretrain.config=FILE.")
-    pretraining = parser.parse_args([f"--config={options.pop('config')}"])
+    pretraining = parser.parse_args(files)
     shared = ["seed_everything", "model.init_args.backbone", "model.init_args.horizon"]
     shared += [f"data.init_args.{name}" for name in ("clip_length", "cache_dir", "num_workers")]
     shared += [f"trainer.{name}" for name in SHARED_TRAINER_SETTINGS]
@@ -49,7 +59,8 @@ def pretraining_config(parser: ArgumentParser, config: Namespace) -> Namespace:
     for key in shared:
         if key in config and key in pretraining:
             pretraining[key] = config.clone()[key]
-    return parser.parse_args([f"--{name}={_as_text(value)}" for name, value in options.items()], pretraining)
+    options = [f"--{option}" for option in config.pretrain if not option.startswith("config=")]
+    return parser.parse_args(options, pretraining)
 
 
 def own_settings(config: Namespace) -> set[str]:
@@ -72,17 +83,15 @@ def run_once(parser: ArgumentParser, pretraining: Namespace) -> Path:
                     "Under torchrun or srun, pretrain as a job of its own, and pass backbone_checkpoint."
                 )
             (config_path := root / f"{name}.yaml").write_text(text, encoding="utf-8")
-            command = ["fit", f"--config={config_path}", f"--trainer.default_root_dir={root}"]
-            # A W&B agent's variables name the run that this one feeds.
-            environment = {key: value for key, value in os.environ.items() if key not in AGENT_VARIABLES}
-            if subprocess.run(
-                [sys.executable, "-m", "lightning_video", *command], env=environment
-            ).returncode:
+            if not fit_in_a_process([f"--config={config_path}", f"--trainer.default_root_dir={root}"]):
                 raise InputError(f"Pretraining failed, as shown above. Its config is {config_path}.")
             max(root.glob(f"{name}-*/checkpoints/best.ckpt"), key=os.path.getmtime).replace(result)
     rank_zero_info(f"Starting from the pretrained backbone in {result}")
     return result
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def fit_in_a_process(arguments: list[str]) -> bool:
+    """Whether it succeeded. A W&B agent's variables are kept from it, as they name the run that it feeds."""
+    environment = {key: value for key, value in os.environ.items() if key not in AGENT_VARIABLES}
+    command = [sys.executable, "-m", "lightning_video", "fit", *arguments]
+    return subprocess.run(command, env=environment).returncode == 0

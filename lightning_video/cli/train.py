@@ -19,7 +19,7 @@ from lightning.pytorch.utilities.rank_zero import rank_zero_info, rank_zero_warn
 from datamodules.base import ClipDataModule
 from lightning_video.checkpoints import read_checkpoint
 from lightning_video.cli.overrides import keep_optimizer, model_arguments, report_overruled
-from lightning_video.cli.pretraining import start_from_pretraining
+from lightning_video.cli.pretraining import gather_pretraining_options, start_from_pretraining
 from lightning_video.module import BackboneModule
 from lightning_video.predictions import PredictionWriter
 from lightning_video.runs import BestCheckpoint, LastCheckpoint, RunLogger
@@ -64,8 +64,8 @@ class VideoCLI(LightningCLI):
         )
         parser.add_argument(
             "--pretrain",
-            type=dict[str, Any],
-            default={},
+            type=list[str],
+            default=[],
             help="Options of a pretraining run that fit starts from, such as --pretrain.config=FILE. "
             "It runs first, unless an equal one has finished.",
         )
@@ -76,6 +76,9 @@ class VideoCLI(LightningCLI):
             help="What fit does with --pretrain: train all of its backbone, freeze it, or leave it unused.",
         )
         parser.usage = "%(prog)s [-c CONFIG]... [--NAME VALUE]..."  # in full, it buries every error
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(gather_pretraining_options(sys.argv[1:]))
 
     def before_instantiate_classes(self) -> None:
         if self.subcommand == "fit" and not self.config.fit.ckpt_path:

@@ -47,7 +47,6 @@ def log_to_wandb(logger: WandbLogger, sections: list[Section]) -> None:
 
 
 def _sections(run: FinishedRun, rival: FinishedRun | None) -> Iterator[Section]:
-    run.data.setup()
     yield from curves(run)
     if run.held_out:
         scored = run.held_out[0]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
-from lightning.pytorch import Callback
+from lightning.pytorch import Callback, seed_everything
 from torch import Tensor
 from tqdm.auto import tqdm
 
@@ -42,9 +42,11 @@ class FinishedRun:
         config = yaml.safe_load(self.config_text)
         if data_root is not None:
             config["data"]["init_args"]["root"] = str(data_root)
+        seed_everything(int(config["seed_everything"]), verbose=False)  # label_fraction keeps the same labels
         parts = _instantiate(config)
         self.model: Any = parts.model
         self.data: ClipDataModule = parts.data
+        self.data.setup()
         self.model.adapt_to(self.data)
         checkpoint = read_checkpoint(folder / "checkpoints/best.ckpt")
         self.model.on_load_checkpoint(checkpoint)

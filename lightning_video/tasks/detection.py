@@ -29,7 +29,10 @@ class OnlineDetection(Task):
         self._streamed_video = PADDING
 
     def adapt_to(self, data: ClipDataModule) -> None:
-        data.serve(self.card.horizon, getattr(self.backbone, "context", 0), future_frames=False)
+        context = getattr(self.backbone, "context", 0)
+        if self.card.streaming:
+            context = max(context, getattr(self.backbone, "shortest_clip", 1) - data.layout.length)
+        data.serve(self.card.horizon, context, future_frames=False)
         super().adapt_to(data)
 
     def targets(self, batch: Batch) -> Tensor:

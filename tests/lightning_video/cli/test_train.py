@@ -144,11 +144,12 @@ def test_pretraining_runs_once_and_feeds_each_protocol(drives, tmp_path):
     for protocol in ("probe", "finetune", "supervised"):
         cli(
             *("fit", "--config", config, f"--pretrain.config={pretraining}", "--pretrain.model.loss=mse"),
+            *("--pretrain.model.windows", "2"),
             *("--model.backbone.hidden_size=12", "--protocol", protocol, "--run_name", protocol),
         )
     (path,) = (tmp_path / "runs/pretraining").glob("*.ckpt")
     student = read_checkpoint(path)
-    assert (student["hyper_parameters"]["loss"], student["hyper_parameters"]["horizon"]) == ("mse", 2)
+    assert [student["hyper_parameters"][name] for name in ("loss", "windows", "horizon")] == ["mse", 2, 2]
 
     def distance(protocol):
         weights = read_checkpoint(tmp_path / f"runs/{protocol}-1/checkpoints/last.ckpt")["state_dict"]
