@@ -5,14 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from datamodules.augmentation import COLOUR_DRAWS, jitter_colours_
 from lightning_tdino.callbacks import EMATeacherCallback
-from lightning_tdino.frames import embed_windows, teacher_frames
+from lightning_tdino.frames import embed_windows, teacher_frames, without_lighting
 from lightning_tdino.heads import Predictor, PrototypeHead
 from lightning_tdino.losses import CentredCrossEntropy, CosineLoss, variance_covariance
 from lightning_tdino.settings import TemporalDINOSettings
 from lightning_tdino.teacher import Teacher
-from lightning_video.distributed import gather_rows, rank_and_ranks
+from lightning_video.distributed import gather_rows
 from lightning_video.plugins import PluginHost
 
 
@@ -37,7 +36,8 @@ class TemporalDINOMixin(PluginHost):
             raise ValueError("init_tdino needs a student that is already an attribute of this module.")
         self._student_name = names[0]
 
-        self.predictor = Predictor(num_features) if tdino.collapse_guard else nn.Identity()
+        parts = 2 if tdino.mirror_contrast else 1
+        self.predictor = Predictor(num_features, parts) if tdino.collapse_guard else nn.Identity()
         self.student_head: nn.Module = nn.Identity()
         self.distillation_loss: nn.Module = CosineLoss() if tdino.loss == "cosine" else nn.MSELoss()
         if tdino.loss == "cross_entropy":
@@ -70,10 +70,9 @@ class TemporalDINOMixin(PluginHost):
         starts = torch.arange(length - past - future + 1)[:, None]
         student = embed_windows(self.get_submodule(self._student_name), video, starts + torch.arange(past))
         with torch.no_grad():
-            seen, windows = (starts + teacher_frames(past, future)).unique(return_inverse=True)
-            teacher = embed_windows(self.teacher.backbone, self._teacher_view(video[:, seen]), windows)
+            teacher = self._targets(video, starts + teacher_frames(past, future))
         with torch.autocast(video.device.type, enabled=False):
-            return self._distil(gather_rows(student.float()), gather_rows(teacher.float()))
+            return self._distil(*(gather_rows(rows.float()).flatten(0, 1) for rows in (student, teacher)))
 
     def update_teacher(self, momentum: float) -> None:
         """Eq. 2, and the centre of the cross-entropy loss."""
@@ -85,30 +84,26 @@ class TemporalDINOMixin(PluginHost):
         if isinstance(self.distillation_loss, CentredCrossEntropy):
             self.distillation_loss.forget()
 
-    def _teacher_view(self, video: Tensor) -> Tensor:
-        """Its own colours, so that the two cannot simply agree on the lighting."""
-        if not (self.tdino.collapse_guard and self.tdino.teacher_jitter):
-            return video
-        rank, ranks = rank_and_ranks()
-        generator = torch.Generator().manual_seed(self.global_step)
-        draws = torch.rand(len(video), ranks, COLOUR_DRAWS, generator=generator)[:, rank]
-        video = video.to(torch.float32, copy=True)
-        for clip, draw in zip(video, draws.tolist(), strict=True):
-            jitter_colours_(clip, draw, self.tdino.teacher_jitter)
-        return video
+    def _targets(self, video: Tensor, windows: Tensor) -> Tensor:
+        """What the teacher makes of each window: (B, W, parts, D)."""
+        seen, windows = windows.unique(return_inverse=True)
+        frames = without_lighting(video[:, seen]) if self.tdino.collapse_guard else video[:, seen]
+        plain = embed_windows(self.teacher.backbone, frames, windows)
+        if not (self.tdino.collapse_guard and self.tdino.mirror_contrast):
+            return plain[:, :, None]
+        mirrored = embed_windows(self.teacher.backbone, frames.flip(-1), windows)
+        return torch.stack([plain + mirrored, plain - mirrored], dim=2) / 2
 
     def _distil(self, student: Tensor, teacher: Tensor) -> Tensor:
-        """Takes the embeddings (B, W, D) of all ranks."""
-        student, teacher = student.flatten(0, 1), teacher.flatten(0, 1)
+        """Takes the embeddings (N, D) and the targets (N, parts, D) of all ranks."""
         self.latest_embeddings = student.detach()
         terms = {}
         if self.tdino.collapse_guard:
             teacher = teacher - teacher.mean(0)
-            terms["variance_covariance_loss"] = variance_covariance(student)
-        target = self.teacher.head(teacher)
-        terms["distillation_loss"] = self.distillation_loss(
-            self.student_head(self.predictor(student)), target
-        )
+            terms["variance_covariance_loss"] = self.tdino.variance_weight * variance_covariance(student)
+        guess = self.student_head(self.predictor(student).view(-1, student.shape[-1]))
+        target = self.teacher.head(teacher.flatten(0, 1))
+        terms["distillation_loss"] = self.distillation_loss(guess, target)
         self.log_training(terms)
         if isinstance(self.distillation_loss, CentredCrossEntropy):
             entropy = torch.special.entr(self.distillation_loss.targets(target)).sum(-1).mean()

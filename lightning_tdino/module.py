@@ -25,9 +25,11 @@ class TemporalDINOModule(TemporalDINOMixin, BackboneModule):
         horizon: How many steps of future the teacher's frames span.
         windows: Windows from each clip, one step apart. ``FrameLSTM`` encodes their shared frames once.
         loss: How the two embeddings are compared.
-        collapse_guard: A predictor, centred targets, a variance-covariance term and the teacher's own colour
-            jitter. False is the paper as printed, which a constant output satisfies.
-        teacher_jitter: The strength of that jitter.
+        collapse_guard: A predictor, centred targets, a variance-covariance term, and grey frames for the
+            teacher. False is the paper as printed, which a constant output satisfies.
+        variance_weight: The weight of that term.
+        mirror_contrast: With the guard, also predict how the teacher's view differs in a mirror. It brings
+            out left and right, for a second pass of the teacher.
         prototypes: Outputs of the head, for the cross-entropy loss.
         student_temperature: For the cross-entropy loss.
         teacher_temperature: For the cross-entropy loss; lower is sharper.
@@ -43,7 +45,8 @@ class TemporalDINOModule(TemporalDINOMixin, BackboneModule):
         windows: int = 1,
         loss: Loss = TemporalDINOSettings.loss,
         collapse_guard: bool = TemporalDINOSettings.collapse_guard,
-        teacher_jitter: float = TemporalDINOSettings.teacher_jitter,
+        variance_weight: float = TemporalDINOSettings.variance_weight,
+        mirror_contrast: bool = TemporalDINOSettings.mirror_contrast,
         prototypes: int = TemporalDINOSettings.prototypes,
         student_temperature: float = TemporalDINOSettings.student_temperature,
         teacher_temperature: float = TemporalDINOSettings.teacher_temperature,
@@ -58,7 +61,13 @@ class TemporalDINOModule(TemporalDINOMixin, BackboneModule):
         self.card.horizon, self._ema = horizon, ema
         self.frames_ahead = horizon + windows - 1
         self.tdino = TemporalDINOSettings(
-            loss, collapse_guard, teacher_jitter, prototypes, student_temperature, teacher_temperature
+            loss,
+            collapse_guard,
+            variance_weight,
+            mirror_contrast,
+            prototypes,
+            student_temperature,
+            teacher_temperature,
         )
 
     def build(self, num_features: int) -> None:

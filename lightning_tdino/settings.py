@@ -14,7 +14,8 @@ class TemporalDINOSettings:
 
     loss: Loss = "cosine"
     collapse_guard: bool = True
-    teacher_jitter: float = 0.3
+    variance_weight: float = 0.05
+    mirror_contrast: bool = False
     prototypes: int = 1024
     student_temperature: float = 0.1
     teacher_temperature: float = 0.04

@@ -21,13 +21,21 @@ EXAMPLES = REPOSITORY / "examples"
 RECIPES = sorted(path for path in EXAMPLES.glob("configs/*.yaml") if path.stem != "wandb")
 SWEEPS = sorted(EXAMPLES.glob("sweeps/*/*.yaml"))
 SHRUNK = {
-    **{"data.resize": 36, "data.crop": 32, "data.batch_size": 2, "data.num_workers": 0, "data.skip_bad_videos": True},
+    **{
+        "data.resize": 36,
+        "data.crop": 32,
+        "data.batch_size": 2,
+        "data.num_workers": 0,
+        "data.skip_bad_videos": True,
+    },
     **{"trainer.max_epochs": 1, "trainer.limit_train_batches": 2, "trainer.check_val_every_n_epoch": 1},
     **{"trainer.accelerator": "cpu", "trainer.precision": "32-true", "trainer.enable_progress_bar": False},
     **{"trainer.num_sanity_val_steps": 0, "trainer.enable_model_summary": False, "trainer.max_steps": -1},
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:SDL's sample discovery", "ignore:Going on without", "ignore:.*collapsed")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:SDL's sample discovery", "ignore:Going on without", "ignore:.*collapsed"
+)
 
 
 def options(prefix=""):
@@ -59,17 +67,28 @@ def in_checkout(checkout, monkeypatch):
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
 def test_each_recipe_trains(in_checkout, recipe, tmp_path):
-    tiny = [] if recipe.stem.startswith(("track", "bends")) and "best" not in recipe.stem else [f"--model.backbone={json.dumps(TINY_BACKBONE)}"]
+    tiny = (
+        []
+        if recipe.stem.startswith(("track", "bends")) and "best" not in recipe.stem
+        else [f"--model.backbone={json.dumps(TINY_BACKBONE)}"]
+    )
     cli("fit", "--config", recipe, *tiny, *options(), f"--trainer.default_root_dir={tmp_path}")
     curves = read_metrics(tmp_path / f"{recipe.stem}-1/metrics.csv")
     assert curves["val/effective_rank" if "tdino" in recipe.stem else "val/accuracy"].values[0] >= 0
     assert (tmp_path / f"{recipe.stem}-1/checkpoints/best.ckpt").is_file()
 
 
-@pytest.mark.parametrize("backbone", sorted(EXAMPLES.glob("configs/backbones/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "backbone", sorted(EXAMPLES.glob("configs/backbones/*.yaml")), ids=lambda path: path.stem
+)
 def test_each_backbone_file_can_replace_a_recipes(in_checkout, backbone, capsys):
     with pytest.raises(SystemExit, match="0"):
-        cli("fit", "--config=examples/configs/road_forecast.yaml", f"--model.backbone={backbone}", "--print_config")
+        cli(
+            "fit",
+            "--config=examples/configs/road_forecast.yaml",
+            f"--model.backbone={backbone}",
+            "--print_config",
+        )
     chosen = yaml.safe_load(capsys.readouterr().out)["model"]["init_args"]["backbone"]
     assert chosen["class_path"] == yaml.safe_load(backbone.read_text())["class_path"]
 
@@ -86,7 +105,9 @@ def test_each_sweep_runs(in_checkout, path, tmp_path, monkeypatch):
         command += options("pretrain.") if any("--pretrain" in word for word in command) else []
         cli(*command, f"--trainer.default_root_dir={tmp_path}", f"--run_name=trial{number}")
         assert program == "lightning-video"
-        assert {sweep.metric, "test/accuracy"} <= read_metrics(tmp_path / f"trial{number}-1/metrics.csv").keys()
+        assert {sweep.metric, "test/accuracy"} <= read_metrics(
+            tmp_path / f"trial{number}-1/metrics.csv"
+        ).keys()
 
 
 def test_prepare_reads_a_recipe_that_is_made_of_parts(in_checkout, capsys):
@@ -99,7 +120,9 @@ def test_each_script_trains(script, monkeypatch):
     trainers = []
 
     def short_trainer(max_epochs):
-        trainers.append(quiet_trainer(max_epochs=max_epochs, limit_train_batches=1, check_val_every_n_epoch=99))
+        trainers.append(
+            quiet_trainer(max_epochs=max_epochs, limit_train_batches=1, check_val_every_n_epoch=99)
+        )
         return trainers[-1]
 
     monkeypatch.setattr("lightning.pytorch.Trainer", short_trainer)
@@ -110,7 +133,14 @@ def test_each_script_trains(script, monkeypatch):
 
 
 def test_the_demo_scores_far_above_chance_and_ends_with_its_report(tmp_path, capsys):
-    cli("demo", "--out", tmp_path, "--data.drives=12", "--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false")
+    cli(
+        "demo",
+        "--out",
+        tmp_path,
+        "--data.drives=12",
+        "--trainer.accelerator=cpu",
+        "--trainer.enable_progress_bar=false",
+    )
     assert read_metrics(tmp_path / "sdl-1/metrics.csv")["test/mAP"].values[0] > 0.5  # chance is 0.06
     assert len(list(tmp_path.glob("sdl-1/annotated/*"))) == 4
     assert capsys.readouterr().out.endswith(f"{tmp_path / 'sdl-1/report.html'}\n")

@@ -7,5 +7,5 @@ model:
     optimizer:
       class_path: torch.optim.SGD
       init_args: {lr: 0.001, momentum: 0.9}
-data: data/road.yaml
+data: parts/road_data.yaml
 trainer: {max_epochs: 50, precision: bf16-mixed}

@@ -27,7 +27,12 @@ from lightning_video.tasks import Task
 
 # Small CPU runs want no workers and have short epochs, teachers and frozen backbones are in eval mode on
 # purpose, and the last is about Lightning's own code.
-MISPLACED_WARNINGS = (".*many workers", ".*than the logging interval", ".*in eval mode at the start", ".*LeafSpec")
+MISPLACED_WARNINGS = (
+    ".*many workers",
+    ".*than the logging interval",
+    ".*in eval mode at the start",
+    ".*LeafSpec",
+)
 
 
 class SaveAndLogConfig(SaveConfigCallback):

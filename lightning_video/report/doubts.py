@@ -45,7 +45,13 @@ def rank_intervals(scored: Scored, background_index: int | None) -> list[Doubt]:
         for label in {row[2] for row in intervals}
     }
     doubts = [
-        Doubt(max(1 - float(mean[label] / usual[label]), 0), first, last, label, int(mean.scatter(0, torch.tensor(label), -1).argmax()))
+        Doubt(
+            max(1 - float(mean[label] / usual[label]), 0),
+            first,
+            last,
+            label,
+            int(mean.scatter(0, torch.tensor(label), -1).argmax()),
+        )
         for first, last, label, mean in intervals
     ]
     return sorted(doubts, reverse=True)

@@ -63,26 +63,34 @@ PAIR_LOSSES = {
 }
 
 
-@pytest.mark.parametrize("loss", PAIR_LOSSES)
-@pytest.mark.parametrize("guard", [False, True])
-@pytest.mark.parametrize("windows", [1, 3])
-def test_equation_1(loss, guard, windows):
-    backbone = FrameLSTM(SmallCNN((4, 4), norm="group"), 8)
-    model = Pretrain(
-        backbone, loss=loss, collapse_guard=guard, teacher_jitter=0 if guard else 0.3, prototypes=16
+def slow_grey(clip):
+    greys = [(frame[0] + frame[1] + frame[2]) / 3 for frame in clip]
+    return torch.stack(
+        [(0.45 + 0.2 * (grey - grey.mean()) / (grey.std() + 0.01)).repeat(3, 1, 1) for grey in greys]
     )
+
+
+@pytest.mark.parametrize("loss", PAIR_LOSSES)
+@pytest.mark.parametrize(("guard", "mirror"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize("windows", [1, 3])
+def test_equation_1(loss, guard, mirror, windows):
+    backbone = FrameLSTM(SmallCNN((4, 4), norm="group"), 8)
+    model = Pretrain(backbone, loss=loss, collapse_guard=guard, mirror_contrast=mirror, prototypes=16)
     for parameter in model.teacher.parameters():
         parameter.add_(0.1 * torch.randn_like(parameter))
     video = torch.rand(4, 5 + windows, 3, 16, 16)
 
     clips = [clip[start : start + 6] for clip in video for start in range(windows)]
     students = torch.stack([backbone(clip[None, :3])[0, -1] for clip in clips])
-    teachers = torch.stack([model.teacher(clip[None, [1, 3, 5]])[0, -1] for clip in clips])
-    expected = slow_variance_covariance(students) if guard else 0
-    if guard:
-        students, teachers = model.predictor(students), teachers - teachers.mean(0)
-    pairs = zip(model.student_head(students), model.teacher.head(teachers), strict=True)
-    expected += sum(PAIR_LOSSES[loss](*pair) for pair in pairs) / len(clips)
+    views = [slow_grey(clip[[1, 3, 5]]) if guard else clip[[1, 3, 5]] for clip in clips]
+    plain = torch.stack([model.teacher(view[None])[0, -1] for view in views])
+    mirrored = torch.stack([model.teacher(view.flip(-1)[None])[0, -1] for view in views])
+    parts = [(plain + mirrored) / 2, (plain - mirrored) / 2] if mirror else [plain]
+    expected = 0.05 * slow_variance_covariance(students) if guard else 0
+    for guesses, part in zip(model.predictor(students).split(8, dim=1), parts, strict=True):
+        targets = model.teacher.head(part - part.mean(0) if guard else part)
+        pairs = zip(model.student_head(guesses), targets, strict=True)
+        expected += sum(PAIR_LOSSES[loss](*pair) for pair in pairs) / len(clips) / len(parts)
     torch.testing.assert_close(model.tdino_loss(video, past=3, future=3), expected, atol=1e-4, rtol=1e-4)
 
 

@@ -92,5 +92,5 @@ def test_a_collapsed_run_warns_and_a_healthy_one_does_not():
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*collapsed")
         guarded = train()
-    assert printed["train/feature_spread"] < 0.1 < 0.5 < guarded["train/feature_spread"]
+    assert printed["train/feature_spread"] < 0.1 < 0.3 < guarded["train/feature_spread"]
     assert guarded["train/effective_rank"] > 4

@@ -43,7 +43,9 @@ SCENARIOS = {
     "sdl, a rank without labels": lambda: LosesLabels(
         tiny_backbone(), temporal_discovery=False, **late_start()
     ),
-    "tdino": lambda: TemporalDINOModule(tiny_backbone(), horizon=2, windows=2, optimizer=sgd),
+    "tdino": lambda: TemporalDINOModule(
+        tiny_backbone(), horizon=2, windows=2, mirror_contrast=True, optimizer=sgd
+    ),
     "tdino as printed": lambda: TemporalDINOModule(
         tiny_backbone(), 2, loss="mse", collapse_guard=False, optimizer=sgd
     ),

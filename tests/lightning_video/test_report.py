@@ -45,7 +45,9 @@ def test_an_sdl_report_is_one_page_on_which_names_stay_text(tmp_path):
     ]
     rows = csv.DictReader((run / "doubtful_intervals.csv").read_text().splitlines())
     assert {(row["video"], float(row["start"]), float(row["end"]), row["label"]) for row in rows} == {
-        (f"videos/{video}.mp4", *interval) for video in "ab" for interval in [(0.5, 1.2, f"'{NASTY}"), (2, 2.7, "right")]
+        (f"videos/{video}.mp4", *interval)
+        for video in "ab"
+        for interval in [(0.5, 1.2, f"'{NASTY}"), (2, 2.7, "right")]
     }
 
 
@@ -59,7 +61,13 @@ def test_an_sdl_report_is_one_page_on_which_names_stay_text(tmp_path):
 )
 def test_other_runs_get_their_own_figures(request, tmp_path, model, data, last_section):
     config = write_config(tmp_path / "run.yaml", request.getfixturevalue(data), model)
-    cli("fit", "--config", config, "--trainer.callbacks=lightning_video.probe.OnlineLinearProbe", "--data.clip_stride=2")
+    cli(
+        "fit",
+        "--config",
+        config,
+        "--trainer.callbacks=lightning_video.probe.OnlineLinearProbe",
+        "--data.clip_stride=2",
+    )
     assert last_section in [section.title for section in write_report(tmp_path / "runs/run-1")]
     assert len(read_metrics(tmp_path / "runs/run-1/metrics.csv")["val/probe_mAP"].values) == 2
 
@@ -67,8 +75,12 @@ def test_other_runs_get_their_own_figures(request, tmp_path, model, data, last_s
 def test_the_interval_that_is_least_like_its_class_ranks_first():
     labels = torch.tensor([1, 1, 0, 1, 1, 0, 2, 2, -100, 1])
     belief = torch.tensor([0.9, 0.9, 0.9, 0.1, 0.1, 0.9, 0.05, 0.05, 0.5, 0.8])
-    probabilities = ((1 - belief) / 2)[:, None].repeat(1, 3).scatter(1, labels.clamp(min=0)[:, None], belief[:, None])
-    first, *others = rank_intervals(Scored(probabilities, labels, torch.zeros(10).long(), torch.arange(10)), 0)
+    probabilities = (
+        ((1 - belief) / 2)[:, None].repeat(1, 3).scatter(1, labels.clamp(min=0)[:, None], belief[:, None])
+    )
+    first, *others = rank_intervals(
+        Scored(probabilities, labels, torch.zeros(10).long(), torch.arange(10)), 0
+    )
     assert (first.first, first.last, first.doubt) == (3, 4, pytest.approx(1 - 0.1 / 0.56))
     assert [other.doubt for other in others] == [0, 0, 0]
 

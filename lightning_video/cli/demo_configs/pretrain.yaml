@@ -3,7 +3,6 @@ model:
   init_args:
     backbone: backbone.yaml
     horizon: 6
-    windows: 5
     ema:
       class_path: lightning_tdino.EMATeacherCallback
       init_args: {momentum: 0.99}

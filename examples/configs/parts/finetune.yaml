@@ -1,0 +1,6 @@
+# A fast head on a slowly moving pretrained backbone.
+protocol: finetune
+model:
+  init_args:
+    optimizer: {init_args: {lr: 0.01}}
+    backbone_lr_scale: 0.03

@@ -1,0 +1,2 @@
+# The control for finetune.yaml: no pretraining.
+protocol: supervised
