@@ -34,7 +34,7 @@ def main() -> None:
         "--data", default=os.environ.get("LIGHTNING_VIDEO_DATA"), help="holds dashcam/ and kinetics/"
     )
     given = parser.parse_args()
-    if not given.data or given.names and not BENCHMARKS.keys() >= set(given.names):
+    if not given.data or (given.names and not BENCHMARKS.keys() >= set(given.names)):
         parser.error(f"set LIGHTNING_VIDEO_DATA or --data, and choose among {', '.join(BENCHMARKS)}")
 
     random.seed(0)

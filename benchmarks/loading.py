@@ -55,7 +55,8 @@ def peer_batches(readers: dict[str, Callable[[], Tensor]]) -> dict[str, Callable
 
 def against_fastest(what: str, seconds: dict[str, float], ours: str, peer: str, target: float) -> Result:
     fastest = min((name for name in seconds if name.startswith(peer)), key=seconds.__getitem__)
-    detail = f"{FRAMES / seconds[ours]:,.0f} against {FRAMES / seconds[fastest]:,.0f} frames per CPU second ({fastest})"
+    rates = f"{FRAMES / seconds[ours]:,.0f} against {FRAMES / seconds[fastest]:,.0f}"
+    detail = f"{rates} frames per CPU second ({fastest})"
     return Result(what, seconds[fastest] / seconds[ours], target, detail)
 
 
@@ -158,7 +159,7 @@ def disk(footage: Footage) -> Iterator[Result]:
         "as bytes": sum(file.stat().st_size for file in files) / len(files),
     }
     for how, size in sizes.items():
-        detail = f"{packed:,.0f} bytes a frame at {ours:.1f} dB (quality {quality}) against {size:,.0f} at {theirs:.1f} dB"
+        detail = f"{packed:,.0f} bytes a frame at {ours:.1f} dB against {size:,.0f} at {theirs:.1f} dB"
         yield Result(
             f"Space at equal quality, ffmpeg's files counted {how}", packed / size, 1, detail, at_most=True
         )

@@ -38,7 +38,7 @@ def jitter_colours_(clip: Tensor, draws: Sequence[float], strength: float, scale
     """Changes brightness, contrast and saturation, in that order and in place.
 
     Together they are a weighted sum of each pixel, its grey and its frame's mean grey: a few passes over
-    memory that is still in the cache. The mean is the frame's, as a clip's would carry later frames into earlier.
+    memory that is still in the cache. A whole clip's mean would carry later frames into earlier ones.
 
     Args:
         clip: Floats (T, 3, H, W), which ``scale`` takes to the range 0 to 1.

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from lightning_video.report.section import FigureCallback, Section, new_figure, show_frame
+from lightning_video.report.section import FigureCallback, Section, evenly, new_figure, show_frame
 from lightning_video.tasks.scored import Scored
 
 if TYPE_CHECKING:
@@ -36,10 +35,6 @@ class SDLFigures(FigureCallback):
             yield reconstructions(run, scored, features)
 
 
-def evenly(count: int, at_most: int) -> Tensor:
-    return torch.linspace(0, count - 1, min(count, at_most)).long()
-
-
 def feature_maps(run: "FinishedRun", scored: Scored, features: Tensor) -> Iterator[Section]:
     from sklearn.manifold import TSNE  # late, as every SDL run imports this module
 
@@ -61,8 +56,8 @@ def feature_maps(run: "FinishedRun", scored: Scored, features: Tensor) -> Iterat
         axes.set(title=f"alpha = {alpha}", xticks=[], yticks=[])
     figure.legend(marks, [run.class_names[c] for c in labels.unique()], loc="outside lower center", ncols=6)
     caption = (
-        "t-SNE of the features after Eq. 6, without background. The mix uses the true label, so the separation "
-        "at alpha above 0 is built in. Only alpha = 0 shows what the model has at inference."
+        "t-SNE of the features after Eq. 6, without background. The mix uses the true label, so the "
+        "separation at alpha above 0 is built in. Only alpha = 0 shows what the model has at inference."
     )
     yield Section.of("Features for several alpha", caption, figure)
 

@@ -106,7 +106,7 @@ class VideoReader:
         return self.read(range(len(self))[key] if isinstance(key, slice) else key)
 
     def read(self, numbers: int | FrameNumbers, strict: bool = True) -> Tensor:
-        """As indexing does. Unless ``strict``, decord may read them, and it patches damage as a player does."""
+        """As indexing does. Unless ``strict``, decord may read them, which patches up damage."""
         indices = self._checked(numbers)
         distinct, places = np.unique(indices, return_inverse=True)
         if (

@@ -66,7 +66,7 @@ class FrameStore:
         return self._survey.reader(video).times
 
     def read(self, video: LabelledVideo, steps: Indices, strict: bool = True) -> Tensor:
-        """uint8 (N, 3, H, W) at the scaled size, for steps in any order. ``strict`` is ``VideoReader.read``'s."""
+        """uint8 (N, 3, H, W) at the scaled size, for steps in any order. ``strict`` is the reader's."""
         steps = np.asarray(steps)
         if steps.min() < 0:
             raise IndexError(f"Steps count from 0, so there is no step {steps.min()}.")

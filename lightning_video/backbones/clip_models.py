@@ -40,6 +40,8 @@ class VideoModel(Backbone):
         clip_size: tuple[int, int, int] | None = None,
     ) -> None:
         super().__init__()
+        # Faster convolutions, but a stranger's module may need contiguous tensors.
+        self.layout = torch.channels_last_3d if _is_torchvisions(model) else torch.contiguous_format
         if isinstance(model, str):
             weights = _kinetics_weights(model)
             model = _create_video_model(model, weights if pretrained else None)
@@ -63,7 +65,7 @@ class VideoModel(Backbone):
         video = self.normalize(video)
         if self.clip_size is not None:
             video = _resample(video, *self.clip_size)
-        output = self.model(video.transpose(1, 2))
+        output = self.model(video.transpose(1, 2).contiguous(memory_format=self.layout))
         if output.ndim not in (2, 5) or output.shape[1] != self.num_features:
             raise ValueError(
                 f"{type(self.model).__name__} must return (B, D) or (B, D, T, H, W) with "
@@ -126,6 +128,10 @@ class VideoSwin(VideoModel):
             model.load_state_dict(weights.get_state_dict(check_hash=True))
         preset = weights.transforms()
         super().__init__(model, _remove_classifier(model), mean=preset.mean, std=preset.std)
+
+
+def _is_torchvisions(model: str | nn.Module) -> bool:
+    return isinstance(model, str) or type(model).__module__.startswith("torchvision.")
 
 
 def _kinetics_weights(name: str) -> Any:

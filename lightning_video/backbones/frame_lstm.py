@@ -31,6 +31,8 @@ class FrameLSTM(CausalBackbone):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
+        # Faster convolutions, but a stranger's module may need contiguous tensors.
+        self.layout = torch.channels_last if isinstance(encoder, str) else torch.contiguous_format
         if isinstance(encoder, str):
             encoder = create_image_model(encoder, pretrained)
         elif pretrained:
@@ -65,7 +67,8 @@ class FrameLSTM(CausalBackbone):
         frames = self.normalize(video).flatten(0, 1)
         if self.required_size is not None and frames.shape[-2:] != self.required_size:
             frames = F.interpolate(frames, self.required_size, mode="bilinear")
-        return self.dropout(self.encoder(frames)).unflatten(0, video.shape[:2])
+        encoded = self.encoder(frames.contiguous(memory_format=self.layout))
+        return self.dropout(encoded).unflatten(0, video.shape[:2])
 
     def _recur(self, encoded: Tensor, state: State) -> tuple[Tensor, State]:
         hidden, cell = (part.transpose(0, 1).contiguous() for part in state)

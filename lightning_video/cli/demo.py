@@ -1,4 +1,4 @@
-"""Runs the whole product on generated drives: pretraining, SDL, the test, an annotated drive and the report."""
+"""Runs the whole product on generated drives: pretraining, SDL, a test, an annotation and a report."""
 
 from argparse import ArgumentParser
 from pathlib import Path

@@ -22,7 +22,7 @@ SHARED_TRAINER_SETTINGS = ("default_root_dir", "accelerator", "devices", "strate
 
 
 def gather_pretraining_options(arguments: list[str]) -> list[str]:
-    """Turns each ``--pretrain.NAME VALUE`` into an item of a list. As a dict, they would replace each other."""
+    """Makes each ``--pretrain.NAME VALUE`` an item of a list. In a dict they would replace each other."""
     gathered, words = [], iter(arguments)
     for word in words:
         if word.startswith("--pretrain."):

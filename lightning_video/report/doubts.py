@@ -28,7 +28,7 @@ class Doubt(NamedTuple):
 
 
 def rank_intervals(scored: Scored, background_index: int | None) -> list[Doubt]:
-    """Doubt is 1 minus the interval's mean probability of its label, as a share of what is usual for that class.
+    """Doubt is 1 minus the interval's mean probability of its label, as a share of that class's usual one.
 
     Without that share, the list would be all of the rarest class.
     """
@@ -89,7 +89,10 @@ def doubtful_intervals(run: FinishedRun) -> Iterator[Section]:
                 )
     for unused in thumbnails:
         unused.remove()
-    caption = f"Most doubtful first: your label, then the model's likeliest other class. {FILE_NAME}, beside this page, ranks all {len(doubts):,}."
+    caption = (
+        "Most doubtful first: your label, then the model's likeliest other class. "
+        f"{FILE_NAME}, beside this page, ranks all {len(doubts):,}."
+    )
     yield Section.of("Doubtful training labels", caption, figure)
 
 

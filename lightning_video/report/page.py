@@ -28,8 +28,9 @@ def write_report(folder: Path, compare: Path | None = None, data_root: Path | No
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("page.html.jinja").render(
         name=folder.resolve().name,
-        summary=f"{type(run.model).__name__} with {type(run.model.backbone).__name__}, on {type(run.data).__name__}. "
-        f"The figures are of best.ckpt. Videos left out as bad: {len(run.data.inventory.left_out)}.",
+        summary=f"{type(run.model).__name__} with {type(run.model.backbone).__name__}, "
+        f"on {type(run.data).__name__}. The figures are of best.ckpt. "
+        f"Videos left out as bad: {len(run.data.inventory.left_out)}.",
         headlines=_headlines(run),
         sections=[(section, b64encode(section.png).decode()) for section in sections],
         config=run.config_text,

@@ -65,7 +65,7 @@ class FinishedRun:
 
     @cached_property
     def held_out(self) -> tuple[Scored, Tensor] | None:
-        """The answers on the validation split, with the features behind them. The test split is left alone."""
+        """The answers on the validation split, with the features behind them. Test is left alone."""
         if not (self.class_names and self.data.videos_in("val", labelled_only=True)):
             return None
         features: list[Tensor] = []

@@ -1,10 +1,12 @@
 """One figure of a report, and how a method adds its own."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
+import torch
 from lightning.pytorch import Callback
 
 if TYPE_CHECKING:
@@ -25,11 +27,16 @@ class Section:
         return cls(title, caption, png.getvalue())
 
 
-class FigureCallback(Callback):
+class FigureCallback(Callback, ABC):
     """Attach a subclass to a module or a Trainer's config, and its figures join the run's report."""
 
-    def sections(self, run: "FinishedRun") -> Iterator[Section]:
-        raise NotImplementedError
+    @abstractmethod
+    def sections(self, run: "FinishedRun") -> Iterator[Section]: ...
+
+
+def evenly(count: int, at_most: int) -> torch.Tensor:
+    """Indices spread over ``count`` things."""
+    return torch.linspace(0, count - 1, min(count, at_most)).long()
 
 
 def new_figure(rows: int, columns: int, width: float, height: float, **settings: Any) -> tuple["Figure", Any]:

@@ -6,7 +6,7 @@ import torch
 
 from datamodules.errors import InputError
 from lightning_video.report.run import FinishedRun
-from lightning_video.report.section import Section, new_figure, show_frame
+from lightning_video.report.section import Section, evenly, new_figure, show_frame
 from lightning_video.tasks.scored import Scored
 
 STRIPS, FRAMES = 4, 7
@@ -35,9 +35,9 @@ def strips(run: FinishedRun, scored: Scored, rival: FinishedRun | None) -> Itera
     usable = (around >= 0).all(1) & (around[:, FRAMES // 2 - 1] != around[:, FRAMES // 2])
     if not run.data.catalog.trimmed:
         usable &= videos[:, 0] == videos[:, -1]
-    if not len(firsts := usable.nonzero().flatten()):
+    if not len(changes := usable.nonzero().flatten()):
         return
-    firsts = firsts[torch.linspace(0, len(firsts) - 1, min(STRIPS, len(firsts))).long()].tolist()
+    firsts = changes[evenly(len(changes), STRIPS)].tolist()
 
     figure, grid = new_figure(len(firsts), FRAMES, 11, (1.75 + 0.15 * len(guesses)) * len(firsts))
     figure.get_layout_engine().set(hspace=0.12)  # type: ignore[union-attr, call-arg]
@@ -56,5 +56,6 @@ def strips(run: FinishedRun, scored: Scored, rival: FinishedRun | None) -> Itera
                     run.class_names[guess[row]], (0.5, 0), ha="center", size=8, color=colour, **place
                 )
     ahead = f", {run.model.card.horizon} steps ahead" if run.model.card.horizon else ""
-    caption = f"Above each validation frame is the true label{ahead}. Below it is the answer of {', then '.join(guesses)}."
+    answerers = ", then ".join(guesses)
+    caption = f"Above each validation frame is the true label{ahead}. Below it is the answer of {answerers}."
     yield Section.of("True and predicted labels", caption, figure)

@@ -1,18 +1,21 @@
+import numpy as np
 import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
 from sklearn.metrics import average_precision_score
 from torch import nn
 
-from datamodules import VideoReader
+from datamodules import UCF101DataModule, VideoReader
 from datamodules.errors import InputError
 from lightning_sdl import FeatureUpdateScheduler, SDLModule
 from lightning_tdino import TemporalDINOModule
 from lightning_video.backbones import FrameLSTM, SmallCNN
 from lightning_video.tasks import ClipClassification, Forecasting, OnlineDetection
+from tests.datamodules.reading.reference import damage_frame
 from tests.datamodules.test_base import LABEL_OF_FRAME
-from tests.layouts import own_videos
+from tests.layouts import own_videos, write_rows
 from tests.lightning_video.backbones.tiny import TINY_BACKBONES
+from tests.painted import encode
 from tests.training import (
     AfterEachBatch,
     BareBackbone,
@@ -168,3 +171,40 @@ def test_data_and_model_that_do_not_fit_are_refused(drives, trimmed_clips):
     ]:
         with pytest.raises(InputError, match=message):
             quiet_trainer().fit(model, data)
+
+
+@pytest.mark.parametrize(("streaming", "context"), [(True, 12), (False, 0)])
+def test_a_short_clip_gets_warm_up_frames_if_the_backbone_will_stream(drives, streaming, context):
+    data = small_data(drives)
+    OnlineDetection(tiny_backbone(), streaming).adapt_to(data)
+    labels = next(iter(data.train_dataloader()))["labels"]
+    assert (labels == -100).sum(1).tolist() == [context] * 4
+
+
+def test_damage_that_shows_only_on_decoding_is_left_out_of_the_scores_and_counted(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(20, 48, 64, 3), dtype=np.uint8)
+    for name in ("sound", "damaged"):
+        encode(tmp_path / f"{name}.mp4", noise, 10, (48, 64), "libx264")
+    damage_frame(tmp_path / "damaged.mp4", 13)
+    write_rows(
+        tmp_path / "labels.csv",
+        [("video", "label", "split"), ("sound", "a", "test"), ("damaged", "b", "test")],
+    )
+    settings = {"cache": "none", "views": (5, 1)}
+    with pytest.raises(InputError, match=r"damaged\.mp4"):
+        quiet_trainer().test(ClipClassification(tiny_backbone()), small_data(tmp_path, **settings))
+    model, data = ClipClassification(tiny_backbone()), small_data(tmp_path, skip_bad_videos=True, **settings)
+    with pytest.warns(UserWarning, match=r"damaged\.mp4"):
+        (scores,) = quiet_trainer().test(model, data, verbose=False)
+    assert (scores["test/videos_left_out"], model.scored.labels.tolist()) == (1, [0])
+
+
+def test_the_real_ucf101_subset_trains_and_is_scored_by_video(real_data):
+    settings = dict(
+        resize=36, crop=32, clip_length=4, fps=2, views=(2, 3), num_workers=0, skip_bad_videos=True
+    )
+    model, data = ClipClassification(tiny_backbone()), UCF101DataModule(real_data / "ucf101", **settings)
+    with pytest.warns(UserWarning, match="without 13260 bad videos"):
+        quiet_trainer().fit(model, data)
+    (scores,) = quiet_trainer().test(model, data, verbose=False)
+    assert (model.scores["confusion"].sum(), scores["test/videos_left_out"]) == (20, 3783 - 20)

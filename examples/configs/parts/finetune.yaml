@@ -2,5 +2,5 @@
 protocol: finetune
 model:
   init_args:
-    optimizer: {init_args: {lr: 0.01}}
-    backbone_lr_scale: 0.03
+    optimizer: {init_args: {lr: 0.003}}
+    backbone_lr_scale: 0.05

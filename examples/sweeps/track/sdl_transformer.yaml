@@ -9,6 +9,7 @@ command:
   - --config=examples/configs/track_sdl.yaml
   - --model.backbone=examples/configs/backbones/small_transformer.yaml
   - --data.clip_length=8
+  - --trainer.max_epochs=14
   - ${args}
   - --then_test=true
 parameters:
