@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from datamodules.atomic import atomic_path
 from datamodules.errors import InputError
+from lightning_video.card import ModelCard, TaskKind
 
 FORMAT_VERSION = 1
 VERSION_KEY = "lightning_video_format"
@@ -44,6 +45,19 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         raise CheckpointError(f"{path} is not a Lightning checkpoint: it has no state_dict.")
     check_version(checkpoint, path)
     return checkpoint
+
+
+def card_for(task: TaskKind, checkpoint: Mapping[str, Any]) -> ModelCard:
+    """The card of a checkpoint that a model for ``task`` is about to load."""
+    if CARD_KEY not in checkpoint:
+        raise CheckpointError(f"The checkpoint was not written by a lightning-video model for {task}.")
+    card = ModelCard.from_dict(checkpoint[CARD_KEY])
+    if card.task != task:
+        raise CheckpointError(
+            f"The checkpoint is for {card.task}, and this model is for {task}. "
+            "To start from its backbone, pass it as backbone_checkpoint."
+        )
+    return card
 
 
 def load_part(module: nn.Module, weights: Mapping[str, Tensor], part: str, source: str | Path) -> None:

@@ -28,7 +28,7 @@ from lightning_video.blueprint import (
     without_starting_weights,
 )
 from lightning_video.card import ModelCard, TaskKind
-from lightning_video.checkpoints import CARD_KEY, CheckpointError, load_part, read_checkpoint
+from lightning_video.checkpoints import CARD_KEY, CheckpointError, card_for, load_part, read_checkpoint
 from lightning_video.memory import reuse_freed_memory
 from lightning_video.plugins import PluginHost
 from lightning_video.schedules import learning_rate_factor
@@ -164,6 +164,15 @@ class BackboneModule(RecordsInitArgs, PluginHost):
         scheduler = LambdaLR(optimizer, lambda step: learning_rate_factor(step, int(steps), warmup, decay))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
+    def on_train_start(self) -> None:
+        groups = [group for optimizer in self.trainer.optimizers for group in optimizer.param_groups]
+        optimized = {parameter for group in groups for parameter in group["params"]}
+        added = {p for p in self.parameters() if p.requires_grad}.difference(self.backbone.parameters())
+        if added and added.isdisjoint(optimized):
+            raise InputError(
+                "The optimizer was made before the head existed. Call model.adapt_to(datamodule) first."
+            )
+
     def on_train_epoch_start(self) -> None:
         # Checkpoints hold no random state, so an exact resume needs dropout to depend on the epoch alone.
         if seed := os.environ.get("PL_GLOBAL_SEED"):
@@ -180,14 +189,7 @@ class BackboneModule(RecordsInitArgs, PluginHost):
         checkpoint[CARD_KEY] = self.card.to_dict()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if CARD_KEY not in checkpoint:
-            raise CheckpointError(f"The checkpoint was not written by a {type(self).__name__}.")
-        stored = ModelCard.from_dict(checkpoint[CARD_KEY])
-        if stored.task != self.kind:
-            raise CheckpointError(
-                f"The checkpoint is for {stored.task}, and this model is for {self.kind}. "
-                "To start from its backbone, pass it as backbone_checkpoint."
-            )
+        stored = card_for(self.kind, checkpoint)
         if self.card.class_names and self.card.class_names != stored.class_names:
             raise CheckpointError(
                 f"The checkpoint's classes are {stored.class_names}, not {self.card.class_names}."

@@ -1,5 +1,7 @@
 """Keeps a value that is given beside ``--ckpt_path`` from being dropped in silence."""
 
+from typing import Any
+
 from jsonargparse import Namespace
 from lightning.pytorch.utilities.rank_zero import rank_zero_warn
 
@@ -8,6 +10,13 @@ from lightning_video.blueprint import STARTING_WEIGHTS_OFF
 # __path__ only says which file a setting came from.
 NOT_STORED = tuple(f".{name}" for name in (*STARTING_WEIGHTS_OFF, "__path__"))
 IN_OPTIMIZER_STATE = ("optimizer", "backbone_lr_scale")
+
+
+def stored_model(checkpoint: dict[str, Any], asked: Namespace) -> dict[str, Any]:
+    """The checkpoint's model as a config. One that was built in Python does not name its class."""
+    settings = dict(checkpoint.get("hyper_parameters", {}))
+    settings.pop("_instantiator", None)
+    return {"class_path": settings.pop("_class_path", asked.model.class_path), "dict_kwargs": settings}
 
 
 def model_arguments(arguments: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from pydoc import locate
 from typing import Any, Literal
 from unittest.mock import patch
 
@@ -17,8 +18,8 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities.rank_zero import rank_zero_info, rank_zero_warn
 
 from datamodules.base import ClipDataModule
-from lightning_video.checkpoints import read_checkpoint
-from lightning_video.cli.overrides import keep_optimizer, model_arguments, report_overruled
+from lightning_video.checkpoints import card_for, read_checkpoint
+from lightning_video.cli.overrides import keep_optimizer, model_arguments, report_overruled, stored_model
 from lightning_video.cli.pretraining import gather_pretraining_options, start_from_pretraining
 from lightning_video.module import BackboneModule
 from lightning_video.predictions import PredictionWriter
@@ -95,11 +96,11 @@ class VideoCLI(LightningCLI):
         path = subcommand and self.config[subcommand].get("ckpt_path")
         if not path or "://" in str(path) or path in ("best", "last", "hpc"):
             return
-        read_checkpoint(path)  # for its clear errors
-        asked = self.config[subcommand].clone()
-        super()._parse_ckpt_path()
-        stored = self.config[subcommand].clone()
+        checkpoint, asked = read_checkpoint(path), self.config[subcommand].clone()
+        if kind := getattr(locate(asked.model.class_path), "kind", None):
+            card_for(kind, checkpoint)  # or the model would be swapped for the checkpoint's
         parser = self._parser(subcommand)
+        stored = parser.parse_object({"model": stored_model(checkpoint, asked)}, asked.clone())
         final = self.config[subcommand] = parser.parse_args(model_arguments(sys.argv[1:]), stored.clone())
         if subcommand == "fit":
             keep_optimizer(stored, final)
@@ -120,13 +121,12 @@ class VideoCLI(LightningCLI):
             callbacks += [BestCheckpoint(getattr(self.model, "monitor", None)), LastCheckpoint()]
         if self.subcommand == "predict" and isinstance(self.model, Task):
             callbacks.append(PredictionWriter())
+        root = settings.default_root_dir or "."
         name = self._get(self.config, "run_name") or self._default_run_name()
         # First, because the first logger decides where config.yaml and the checkpoints go.
-        loggers = [RunLogger(settings.default_root_dir or ".", name), *_as_list(settings.logger)]
+        loggers = [RunLogger(root, name), *_as_list(settings.logger)]
         if "WANDB_SWEEP_ID" in os.environ and not any(isinstance(logger, WandbLogger) for logger in loggers):
-            loggers.append(
-                WandbLogger(save_dir=settings.default_root_dir or ".")
-            )  # the agent waits for scores
+            loggers.append(WandbLogger(save_dir=root))  # the agent waits for scores
         return super().instantiate_trainer(callbacks=callbacks, logger=loggers, **kwargs)
 
     def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:

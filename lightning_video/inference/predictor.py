@@ -12,11 +12,12 @@ from torch import Tensor, nn
 
 from datamodules.errors import InputError
 from datamodules.reading import VideoReader
-from datamodules.timeline import TIME_TOLERANCE, Indices, Times, frame_rate, same_rate, step_frames
+from datamodules.timeline import Indices, Times, frame_rate, same_rate, step_frames
 from lightning_video.inference.model import InferenceModel
 from lightning_video.streaming import FeatureStream
 
 PIXELS_AT_ONCE = 32 * 224 * 224
+CLOCK_JITTER = 0.05  # of a step: a camera's frame that comes this early still counts
 
 
 class Prediction(NamedTuple):
@@ -116,7 +117,7 @@ class Predictor:
             return True
         if self._start_time is None:
             self._start_time = time
-        step = int((time - self._start_time + TIME_TOLERANCE) * self.fps)
+        step = int((time - self._start_time) * self.fps + CLOCK_JITTER)
         due, self._next_step = step >= self._next_step, max(self._next_step, step + 1)
         return due
 

@@ -208,3 +208,11 @@ def test_the_real_ucf101_subset_trains_and_is_scored_by_video(real_data):
         quiet_trainer().fit(model, data)
     (scores,) = quiet_trainer().test(model, data, verbose=False)
     assert (model.scores["confusion"].sum(), scores["test/videos_left_out"]) == (20, 3783 - 20)
+
+
+def test_an_optimizer_that_was_made_before_the_head_is_refused(drives):
+    model = OnlineDetection(tiny_backbone())
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    model.configure_optimizers = lambda: optimizer
+    with pytest.raises(InputError, match="before the head"):
+        quiet_trainer().fit(model, small_data(drives))

@@ -14,7 +14,7 @@ from lightning_video.runs import RunLogger
 from lightning_video.tasks import OnlineDetection
 from tests.command_line import cli, write_config
 from tests.layouts import own_videos
-from tests.training import assert_same_state
+from tests.training import assert_same_state, quiet_trainer, small_data, tiny_backbone
 
 pytestmark = pytest.mark.filterwarnings("ignore:SDL's sample discovery starts")
 
@@ -183,3 +183,24 @@ def test_bad_input_ends_in_one_line(config, tmp_path):
     ]:
         with pytest.raises(SystemExit, match=f"^error: [^\n]*{message}[^\n]*$"):
             cli(arguments[0], "--config", config, *arguments[1:])
+
+
+def test_a_checkpoint_from_python_is_scored_and_one_of_another_task_is_refused(drives, tmp_path):
+    model, trainer = (
+        OnlineDetection(tiny_backbone(), optimizer=lambda groups: torch.optim.SGD(groups, 0.1)),
+        quiet_trainer(),
+    )
+    trainer.fit(model, small_data(drives, cache="jpeg"))
+    trainer.save_checkpoint(path := tmp_path / "python.ckpt")
+    with pytest.warns(UserWarning, match="hidden_size stays 16, not 8"):
+        cli("validate", "--config", write_config(tmp_path / "run.yaml", drives), "--ckpt_path", path)
+    scores = read_metrics(tmp_path / "runs/run-validate-1/metrics.csv")
+    assert scores["val/mAP"].values == [pytest.approx(trainer.callback_metrics["val/mAP"].item())]
+    with pytest.raises(SystemExit, match="is for detection, and this model is for forecasting"):
+        cli(
+            "fit",
+            "--config",
+            write_config(tmp_path / "run.yaml", drives, "lightning_video.tasks.Forecasting"),
+            "--ckpt_path",
+            path,
+        )
