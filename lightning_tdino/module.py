@@ -14,6 +14,7 @@ from lightning_tdino.collapse import collapse_measures
 from lightning_tdino.mixin import TemporalDINOMixin
 from lightning_tdino.settings import Loss, TemporalDINOSettings
 from lightning_video.distributed import gather_objects
+from lightning_video.memory import RowBuffer
 from lightning_video.module import BackboneModule
 from lightning_video.streaming import last_step
 
@@ -88,16 +89,16 @@ class TemporalDINOModule(TemporalDINOMixin, BackboneModule):
         return loss
 
     def on_validation_epoch_start(self) -> None:
-        self._validation_embeddings: list[Tensor] = []
+        self._validation_embeddings = RowBuffer()
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> None:
         """The loss says little, since collapse lowers it; validation measures the embeddings instead."""
         embeddings = self(batch["video"][:, : -self.frames_ahead])
         if "frames" in batch:
             embeddings = embeddings[batch["frames"][:, 0] != PADDING]
-        self._validation_embeddings.append(embeddings.float().cpu())
+        self._validation_embeddings.append(embeddings.float())
 
     def on_validation_epoch_end(self) -> None:
-        embeddings = torch.cat(gather_objects(torch.cat(self._validation_embeddings)))
+        embeddings = torch.cat(gather_objects(*self._validation_embeddings.columns()))
         for name, value in collapse_measures(embeddings).items():
             self.log(f"val/{name}", value, prog_bar=True, sync_dist=True)

@@ -9,6 +9,7 @@ from lightning.pytorch.utilities.rank_zero import rank_zero_info
 
 from datamodules.labels import as_text_cell
 from lightning_video.distributed import gather_objects
+from lightning_video.memory import RowBuffer
 from lightning_video.score_files import SCORE_HEADINGS, csv_writer, score_columns, score_row
 from lightning_video.tasks.scored import Scored
 
@@ -18,14 +19,14 @@ class PredictionWriter(BasePredictionWriter):
 
     def __init__(self) -> None:
         super().__init__("batch")
-        self._batches: list[Scored] = []
+        self._answers = RowBuffer()
 
     def write_on_batch_end(self, trainer: Trainer, pl_module: Any, prediction: Scored, *_: Any) -> None:
-        self._batches.append(prediction)
+        self._answers.append(*prediction)
 
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        mine, unreadable = pl_module.finish(Scored.join(self._batches))
-        self._batches = []
+        mine, unreadable = pl_module.finish(Scored(*self._answers.columns()))
+        self._answers = RowBuffer()
         scored = Scored.join(gather_objects(mine))
         left_out = sum(gather_objects(unreadable)) + len(pl_module.data.inventory.left_out)
         path = Path(str(trainer.log_dir)) / "predictions.csv"  # all ranks take part in finding it

@@ -14,6 +14,7 @@ from datamodules.errors import InputError
 from datamodules.reading import VideoReader
 from datamodules.timeline import Indices, Times, frame_rate, same_rate, step_frames
 from lightning_video.inference.model import InferenceModel
+from lightning_video.memory import RowBuffer
 from lightning_video.streaming import FeatureStream
 
 PIXELS_AT_ONCE = 32 * 224 * 224
@@ -84,7 +85,10 @@ class Predictor:
         reader = video if isinstance(video, VideoReader) else VideoReader(video)
         frames = self.frames_to_score(reader)
         if self.card.task != "classification":
-            return Prediction(frames, reader.times[frames], torch.cat(list(self.scores_in_pieces(reader))))
+            scores = RowBuffer()
+            for piece in self.scores_in_pieces(reader):
+                scores.append(piece)
+            return Prediction(frames, reader.times[frames], *scores.columns())
         start = round(max(len(frames) - self.model.window, 0) / 2)
         frames = frames.take(np.arange(start, start + self.model.window), mode="clip")
         with torch.inference_mode():

@@ -19,6 +19,7 @@ from datamodules.preprocessing import cut
 from datamodules.timeline import Times, step_frames
 from lightning_video.blueprint import without_starting_weights
 from lightning_video.checkpoints import read_checkpoint
+from lightning_video.memory import RowBuffer
 from lightning_video.metrics_file import read_metrics
 from lightning_video.module import BackboneModule
 from lightning_video.palette import Colour, class_colours
@@ -68,19 +69,19 @@ class FinishedRun:
         """The answers on the validation split, with the features behind them. Test is left alone."""
         if not (self.class_names and self.data.videos_in("val", labelled_only=True)):
             return None
-        features: list[Tensor] = []
-        with self.model.head.register_forward_pre_hook(lambda head, inputs: features.append(inputs[0].cpu())):
-            return self.score("val"), torch.cat(features)
+        features = RowBuffer()
+        with self.model.head.register_forward_pre_hook(lambda head, inputs: features.append(*inputs)):
+            return self.score("val"), features.columns()[0]
 
     def score(self, split: Split) -> Scored:
         batches = self.data.evaluation_loader(self.data.videos_in(split, labelled_only=True))
-        answers = []
+        answers = RowBuffer()
         for index, batch in enumerate(
             tqdm(batches, desc=f"Scoring {split}", unit="batch", leave=False, disable=None)
         ):
             on_device = self.data.transfer_batch_to_device(batch, self.model.device, 0)
-            answers.append(self.model.predict_step(self.data.on_after_batch_transfer(on_device), index))
-        return Scored.join(answers)
+            answers.append(*self.model.predict_step(self.data.on_after_batch_transfer(on_device), index))
+        return Scored(*answers.columns())
 
     def times(self, video_index: int) -> Times:
         return self.data.store.times(self.data.catalog.videos[video_index])

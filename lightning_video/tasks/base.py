@@ -10,6 +10,7 @@ from datamodules.errors import InputError
 from lightning_video.card import ModelCard
 from lightning_video.distributed import gather_objects
 from lightning_video.losses import classification_loss
+from lightning_video.memory import RowBuffer
 from lightning_video.metrics import ClassScores
 from lightning_video.module import BackboneModule
 from lightning_video.tasks.scored import Scored
@@ -53,7 +54,7 @@ class Task(BackboneModule, ABC):
     ) -> None:
         super().__init__(backbone, **kwargs)
         self.card.class_names, self.card.background_index = list(class_names or []), background_index
-        self._scored_batches: list[Scored] = []
+        self._answers = RowBuffer()
 
     @abstractmethod
     def features_and_labels(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -98,8 +99,8 @@ class Task(BackboneModule, ABC):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if batch_idx == 0:
-            self._scored_batches = []
-        self._scored_batches.append(self.predict_step(batch, batch_idx))
+            self._answers = RowBuffer()
+        self._answers.append(*self.predict_step(batch, batch_idx))
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -114,8 +115,7 @@ class Task(BackboneModule, ABC):
         self._report("test")
 
     def _report(self, split: str) -> None:
-        self.scored, unreadable = self.finish(Scored.join(self._scored_batches))
-        self._scored_batches = []
+        self.scored, unreadable = self.finish(Scored(*self._answers.columns()))
         metric = ClassScores(len(self.card.class_names), self.card.background_index, self.card.horizon)
         metric.update(self.scored.probabilities, self.scored.labels)
         self.scores = scores = metric.compute()
