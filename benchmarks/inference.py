@@ -11,7 +11,7 @@ import torch
 
 from benchmarks.footage import Footage, ffmpeg
 from benchmarks.timing import Result, race
-from benchmarks.training import CROP, DEVICE, RESIZE, quiet_trainer
+from benchmarks.training import DEVICE, quiet_trainer
 from lightning_video import Predictor
 from lightning_video.backbones import CausalBackbone, E2ELoad, FrameLSTM, SpatioTemporalTransformer
 from lightning_video.inference.annotate import annotate
@@ -44,9 +44,9 @@ def _steps(backbone: CausalBackbone, video: torch.Tensor, state: tuple[torch.Ten
 
 def scoring(footage: Footage) -> Iterator[Result]:
     (root := footage.scratch / "scoring").mkdir()
-    ffmpeg("-i", footage.drive, "-t", 4, "-c", "copy", video := root / "short.mp4")
+    ffmpeg("-i", footage.drive, "-t", 2, "-c", "copy", video := root / "short.mp4")
     (root / "labels.csv").write_text("video,start,end,label,split\nshort.mp4,1,2,turn,test\n")
-    data = footage.module(root, resize=RESIZE, crop=CROP, clip_length=16, batch_size=2)
+    data = footage.module(root, clip_length=16, batch_size=2)
     outs = (root / f"out-{number}" for number in count())
     tests, annotations = {}, {}
     for name, streaming in (("stream", True), ("windows", False)):

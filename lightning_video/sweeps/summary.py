@@ -13,6 +13,7 @@ from lightning_video.sweeps.space import Trial
 from lightning_video.tasks.table import new_table
 
 SEED = "seed_everything"
+UNWRAPPED = 10_000  # columns; in a log file, rich would fold the table at 80
 
 
 class Summary:
@@ -24,16 +25,12 @@ class Summary:
             self.groups.setdefault(tuple(str(trial[name]) for name in self.settings), []).append(scores)
 
     def print(self) -> None:
-        table = new_table("runs", "failed", *self.metrics)
-        for name in self.settings:
-            table.add_column(Text(name), overflow="fold")
+        table = new_table(*map(Text, [*self.settings, "runs", "failed", *self.metrics]))
         for setting, results in self.groups.items():
-            cells = (_mean_and_spread(results, metric) for metric in self.metrics)
-            table.add_row(
-                *_counts(results), *(" ± ".join(filter(None, cell)) for cell in cells), *map(Text, setting)
-            )
-        console = Console(highlight=False)
-        console.print(table, width=None if console.is_terminal else 1000, crop=False)
+            scores = [" ± ".join(filter(None, _mean_and_spread(results, metric))) for metric in self.metrics]
+            names = [Path(value).name if value.endswith(".yaml") else value for value in setting]
+            table.add_row(*map(Text, names), *_counts(results), *scores)
+        Console(highlight=False, width=UNWRAPPED).print(table)
 
     def save(self, path: Path) -> None:
         headings = [f"{metric} {statistic}" for metric in self.metrics for statistic in ("mean", "std")]

@@ -22,8 +22,9 @@ def percent(score: Tensor) -> str:
     return "-" if score.isnan() else f"{100 * score:.1f}"
 
 
-def new_table(first: str, *others: str) -> Table:
-    table = Table(first, box=SIMPLE_HEAD)
+def new_table(first: str | Text, *others: str | Text) -> Table:
+    table = Table(box=SIMPLE_HEAD)
+    table.add_column(first)
     for heading in others:
         table.add_column(heading, justify="right")
     return table
