@@ -56,7 +56,13 @@ class BestCheckpoint(ModelCheckpoint):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
-        if not trainer.enable_validation or not trainer.val_dataloaders:
+        epochs = (
+            trainer.estimated_stepping_batches
+            * trainer.accumulate_grad_batches
+            / trainer.num_training_batches
+        )
+        validates = trainer.enable_validation and trainer.val_dataloaders
+        if not (self.monitor and validates) or 0 <= epochs < (trainer.check_val_every_n_epoch or 0):
             self.monitor, self._save_on_train_epoch_end = None, True
 
     @property

@@ -131,10 +131,16 @@ def test_lightnings_own_optimizer_option_trains_the_head_too(drives, tmp_path):
     assert group["lr"] == pytest.approx(0.001)
 
 
-def test_data_without_a_validation_split_keeps_its_last_epoch_as_best(tmp_path):
+@pytest.mark.parametrize(("split", "every"), [("train", 1), ("val", 3)])
+def test_a_run_that_never_validates_keeps_its_last_epoch_as_best(tmp_path, split, every):
     labels = own_videos(tmp_path / "data") / "labels.csv"
-    labels.write_text(labels.read_text().replace(",val", ",train"))
-    cli("fit", "--config", write_config(tmp_path / "run.yaml", labels.parent))
+    labels.write_text(labels.read_text().replace(",val", f",{split}"))
+    cli(
+        "fit",
+        "--config",
+        write_config(tmp_path / "run.yaml", labels.parent),
+        f"--trainer.check_val_every_n_epoch={every}",
+    )
     assert read_checkpoint(tmp_path / "runs/run-1/checkpoints/best.ckpt")["epoch"] == 1
 
 
