@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from timeit import timeit
 from typing import Any
 
 import torch
@@ -133,8 +134,11 @@ def sample_discovery(footage: Footage) -> Iterator[Result]:
             atoms[label].lerp_(feature, 0.1)
         return torch.stack(mixed), torch.stack(weights)
 
-    seconds = race({"ours": ours, "loop": algorithm_1}, rounds=50)
-    detail = f"{1000 * seconds['ours']:.2f} ms against {1000 * seconds['loop']:.2f} ms"
+    # Twenty calls in a row, as one is too short to time.
+    seconds = race(
+        {"ours": partial(timeit, ours, number=20), "loop": partial(timeit, algorithm_1, number=20)}
+    )
+    detail = f"{50 * seconds['ours']:.2f} ms against {50 * seconds['loop']:.2f} ms"
     yield Result("Sample discovery on 512 features", seconds["loop"] / seconds["ours"], 20, detail)
 
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize
 
+from datamodules.catalog import NO_LABEL
 from lightning_video.distributed import sum_over_ranks
 
 
@@ -25,13 +26,12 @@ class ClassDictionary(nn.Module):
     @torch.no_grad()
     def sample_weights(self, features: Tensor, labels: Tensor) -> Tensor:
         """Eq. 7 and 8: from 0.5 for a frame unlike its class to 1 for a typical one."""
-        return self.cosines(features).gather(-1, labels.clamp(min=0)[..., None])[..., 0].clamp(0.5, 1)
+        directions = embedding(labels.clamp(min=0), normalize(self.atoms, dim=-1))
+        return (directions.mul_(features).sum(-1) / _lengths(features)).clamp_(0.5, 1)
 
     def cosines(self, features: Tensor) -> Tensor:
         """To each atom: (..., classes)."""
-        return (
-            features @ normalize(self.atoms, dim=-1).T / features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
-        )
+        return features @ normalize(self.atoms, dim=-1).T / _lengths(features)[..., None]
 
     def separation(self) -> Tensor:
         """1 minus the mean cosine between different atoms."""
@@ -41,18 +41,21 @@ class ClassDictionary(nn.Module):
     @torch.no_grad()
     def observe(self, features: Tensor, labels: Tensor) -> None:
         """Adds a batch to the sums that the next ``update`` uses."""
-        members = class_members(labels.flatten(), len(self.atoms)).T
-        sums = torch.cat(
-            [members @ features.flatten(0, -2), members.sum(1, keepdim=True)], dim=1
-        )  # then counts
-        self._observed = sums if self._observed is None else self._observed + sums
+        classes, width = self.atoms.shape
+        if self._observed is None:
+            # A row more for unlabelled frames, and a column more for the counts.
+            self._observed = self.atoms.new_zeros(classes + 1, width + 1)
+        rows = labels.flatten().where(labels.flatten() != NO_LABEL, classes)
+        sums = self.atoms.new_zeros(classes + 1, width).index_add_(0, rows, features.flatten(0, -2))
+        self._observed[:, :-1] += sums
+        self._observed[:, -1].index_add_(0, rows, self.atoms.new_ones(len(rows)))
 
     @torch.no_grad()
     def update(self, beta: float) -> None:
         """Eq. 9, toward each class's mean over all ranks. Any non-finite feature cancels it."""
         if self._observed is None:
             return
-        observed = sum_over_ranks(self._observed)
+        observed = sum_over_ranks(self._observed[:-1])
         sums, counts = observed[:, :-1], observed[:, -1:]
         moves = (counts > 0) & observed.isfinite().all()
         self.atoms.copy_(torch.where(moves, self.atoms.lerp(sums / counts, beta), self.atoms))
@@ -63,6 +66,5 @@ class ClassDictionary(nn.Module):
         self._observed = None
 
 
-def class_members(labels: Tensor, num_classes: int) -> Tensor:
-    """One-hot (N, classes) in fp32, all zeros for ``NO_LABEL``."""
-    return (labels[:, None] == torch.arange(num_classes, device=labels.device)).float()
+def _lengths(features: Tensor) -> Tensor:
+    return features.norm(dim=-1).clamp(min=1e-12)

@@ -8,7 +8,6 @@ from torch.nn.functional import cross_entropy
 
 from datamodules.catalog import NO_LABEL
 from datamodules.errors import InputError
-from lightning_sdl.dictionary import class_members
 from lightning_video.distributed import share_of_mean, sum_over_ranks
 
 
@@ -40,7 +39,7 @@ class DictionaryLoss(nn.Module):
     def forward(self, cosines: Tensor, labels: Tensor) -> Tensor:
         """Takes cosines (..., classes) and labels (...)."""
         cosines, labels = cosines.flatten(0, -2), labels.flatten()
-        members = class_members(labels, cosines.shape[-1])
+        members = (labels[:, None] == torch.arange(cosines.shape[-1], device=labels.device)).float()
         logits = torch.where(members > 0, angular_margin(cosines, self.margin) - self.delta, cosines)
         losses = cross_entropy(self.scale * logits, labels, ignore_index=NO_LABEL, reduction="none")
         counts = sum_over_ranks(members.sum(0))

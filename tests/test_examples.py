@@ -62,16 +62,16 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture
 def in_checkout(checkout, monkeypatch):
+    """Pretraining runs in this process too, to save its start-up."""
     monkeypatch.chdir(checkout)
+    monkeypatch.setattr(pretraining, "fit_in_a_process", lambda arguments: cli("fit", *arguments) or True)
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
 def test_each_recipe_trains(in_checkout, recipe, tmp_path):
-    tiny = (
-        []
-        if recipe.stem.startswith(("track", "bends")) and "best" not in recipe.stem
-        else [f"--model.backbone={json.dumps(TINY_BACKBONE)}"]
-    )
+    as_it_is = "small_cnn_lstm.yaml" in recipe.read_text()
+    tiny = [] if as_it_is else [f"--model.backbone={json.dumps(TINY_BACKBONE)}"]
+    tiny += options("pretrain.") if "pretrain" in yaml.safe_load(recipe.read_text()) else []
     cli("fit", "--config", recipe, *tiny, *options(), f"--trainer.default_root_dir={tmp_path}")
     curves = read_metrics(tmp_path / f"{recipe.stem}-1/metrics.csv")
     assert curves["val/effective_rank" if "tdino" in recipe.stem else "val/accuracy"].values[0] >= 0
@@ -94,9 +94,8 @@ def test_each_backbone_file_can_replace_a_recipes(in_checkout, backbone, capsys)
 
 
 @pytest.mark.parametrize("path", SWEEPS, ids=lambda path: path.stem)
-def test_each_sweep_runs(in_checkout, path, tmp_path, monkeypatch):
-    """Its first and last trials, in this process to save the start-up."""
-    monkeypatch.setattr(pretraining, "fit_in_a_process", lambda arguments: cli("fit", *arguments) or True)
+def test_each_sweep_runs(in_checkout, path, tmp_path):
+    """Its first and last trials."""
     sweep = SweepFile.read(path)
     trials = sweep.trials()
     for number, trial in enumerate([trials[0], trials[-1]]):
