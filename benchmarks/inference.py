@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from benchmarks.footage import Footage, ffmpeg
-from benchmarks.timing import Result, race
-from benchmarks.training import DEVICE, quiet_trainer
+from benchmarks.timing import Result, race, race_on_one_core
+from benchmarks.training import DEVICE, GPU, quiet_trainer
 from lightning_video import Predictor
 from lightning_video.backbones import CausalBackbone, E2ELoad, FrameLSTM, SpatioTemporalTransformer
 from lightning_video.inference.annotate import annotate
@@ -22,19 +22,18 @@ STEPS = 8  # two of E2ELoad's memory refreshes
 
 @torch.inference_mode()
 def streaming_step(footage: Footage) -> Iterator[Result]:
+    timers = {"on the GPU": race} if GPU else {"on one core": race_on_one_core, "on all cores": race}
     for window, target in ((16, 10), (32, 20)):
         video = torch.rand(1, window, 3, 224, 224, device=DEVICE)
         for backbone in (FrameLSTM(), SpatioTemporalTransformer(window=window), E2ELoad(window=window)):
             backbone.to(DEVICE).eval()
-            redo = partial(backbone, video)
-            seconds = race(
-                {"steps": partial(_steps, backbone, video, backbone.stream(video)[1]), "window": redo}, 2
-            )
-            step = seconds["steps"] / STEPS
-            detail = f"{1000 * step:.0f} ms against {1000 * seconds['window']:.0f} ms a frame"
-            yield Result(
-                f"{type(backbone).__name__}.step, window {window}", seconds["window"] / step, target, detail
-            )
+            steps = partial(_steps, backbone, video, backbone.stream(video)[1])
+            for where, timer in timers.items():
+                seconds = timer({"steps": steps, "window": partial(backbone, video)}, 2)
+                step = seconds["steps"] / STEPS
+                detail = f"{1000 * step:.0f} ms against {1000 * seconds['window']:.0f} ms a frame"
+                what = f"{type(backbone).__name__}.step, window {window}, {where}"
+                yield Result(what, seconds["window"] / step, target, detail)
 
 
 def _steps(backbone: CausalBackbone, video: torch.Tensor, state: tuple[torch.Tensor, ...]) -> None:

@@ -72,7 +72,7 @@ def epochs(footage: Footage) -> Iterator[Result]:
                 ),
                 "tuned": next_epoch(PeerModule(name, PAST, tuned=True), tuned_loader),
             },
-            rounds=3,
+            rounds=5,
         )
         for peer, target in (("at its defaults", 2), ("tuned", 1)):
             detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"

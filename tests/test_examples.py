@@ -101,7 +101,11 @@ def test_each_sweep_runs(in_checkout, path, tmp_path):
     for number, trial in enumerate([trials[0], trials[-1]]):
         program, *command = sweep.command_for(trial)
         command += [f"--model.backbone={json.dumps(TINY_BACKBONE)}", *options()]
-        command += options("pretrain.") if any("--pretrain" in word for word in command) else []
+        command += (
+            options("pretrain.")
+            if any("--pretrain" in word or "resnet18" in word for word in command)
+            else []
+        )
         cli(*command, f"--trainer.default_root_dir={tmp_path}", f"--run_name=trial{number}")
         assert program == "lightning-video"
         assert {sweep.metric, "test/accuracy"} <= read_metrics(

@@ -60,6 +60,9 @@ class VideoModel(Backbone):
         self.clip_size = clip_size
         self.normalize = Normalize(mean or IMAGENET_MEAN, std or IMAGENET_STD)
         self.model = model
+        for layer in model.modules():
+            if isinstance(layer, nn.Conv3d):
+                layer.to(memory_format=self.layout)  # type: ignore[call-overload]
 
     def forward(self, video: Tensor) -> Tensor:
         video = self.normalize(video)

@@ -45,7 +45,6 @@ class SmallCNN(RecordsInitArgs, nn.Module):
             )
 
     def forward(self, frames: Tensor) -> Tensor:
-        # Only the input is channels-last: convolutions follow it, and safetensors refuses such weights.
         maps = self.layers(frames.contiguous(memory_format=torch.channels_last))
         if maps.shape[-2:] != (self.grid, self.grid):
             maps = F.adaptive_avg_pool2d(maps, self.grid)

@@ -14,7 +14,7 @@ from datamodules.errors import InputError
 from datamodules.reading import VideoReader
 from datamodules.timeline import Indices, Times, frame_rate, same_rate, step_frames
 from lightning_video.inference.model import InferenceModel
-from lightning_video.memory import RowBuffer
+from lightning_video.memory import RowBuffer, reuse_freed_memory
 from lightning_video.streaming import FeatureStream
 
 PIXELS_AT_ONCE = 32 * 224 * 224
@@ -45,6 +45,8 @@ class Predictor:
         device: str | torch.device | None = None,
     ) -> None:
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if self.device.type == "cpu":
+            reuse_freed_memory()
         self.model = InferenceModel(checkpoint, backbone).to(self.device)
         self.card = self.model.card
         self.reset()
