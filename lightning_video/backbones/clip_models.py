@@ -62,7 +62,7 @@ class VideoModel(Backbone):
         self.model = model
         for layer in model.modules():
             if isinstance(layer, nn.Conv3d):
-                layer.to(memory_format=self.layout)  # type: ignore[call-overload]
+                layer.to(memory_format=self.layout)
 
     def forward(self, video: Tensor) -> Tensor:
         video = self.normalize(video)

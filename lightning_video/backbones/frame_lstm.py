@@ -34,7 +34,7 @@ class FrameLSTM(CausalBackbone):
         # Faster convolutions, but a stranger's module may need contiguous tensors.
         self.layout = torch.channels_last if isinstance(encoder, str) else torch.contiguous_format
         if isinstance(encoder, str):
-            encoder = create_image_model(encoder, pretrained).to(memory_format=self.layout)  # type: ignore[call-overload]
+            encoder = create_image_model(encoder, pretrained).to(memory_format=self.layout)
         elif pretrained:
             raise ValueError(f"pretrained=True needs a timm model's name, got a {type(encoder).__name__}")
         self.num_features = hidden_size
