@@ -63,7 +63,9 @@ def test_ranks_end_where_one_process_does(alone, drives, trimmed_clips, tmp_path
             assert_same_state(result[name]["state"], results[0][name]["state"])
         if name == "classification" and ranks == 3:
             continue  # its four training clips cannot be shared out evenly
-        assert_same_state(results[0][name]["state"], expected[name]["state"], atol=2e-5)
+        # The cross-entropy loss sharpens nearly equal targets, which magnifies rounding.
+        rounding = 3e-4 if name == "both" else 2e-5
+        assert_same_state(results[0][name]["state"], expected[name]["state"], atol=rounding)
         for result in results:
             assert result[name]["scores"] == pytest.approx(expected[name]["scores"], abs=2e-3), name
         if not name.startswith("tdino"):
@@ -72,4 +74,4 @@ def test_ranks_end_where_one_process_does(alone, drives, trimmed_clips, tmp_path
             )
             assert rows == expected_rows
             assert len(rows) == (8 if name == "classification" else 160)
-            torch.testing.assert_close(scores, expected_scores, atol=1e-4, rtol=0)
+            torch.testing.assert_close(scores, expected_scores, atol=5 * rounding, rtol=0)

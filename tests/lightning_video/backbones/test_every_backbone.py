@@ -56,7 +56,8 @@ def test_is_rebuilt_from_a_config_and_safetensors(name):
     parser = ArgumentParser(exit_on_error=False)
     parser.add_argument("--backbone", type=Backbone)
     rebuilt = parser.instantiate_classes(parser.parse_object({"backbone": blueprint(model)})).backbone
-    rebuilt.load_state_dict(load(save(model.state_dict())))
+    weights = {name: value.contiguous() for name, value in model.state_dict().items()}  # as export does
+    rebuilt.load_state_dict(load(save(weights)))
     assert_same(rebuilt.eval()(video), model(video))
 
 
