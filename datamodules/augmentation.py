@@ -11,8 +11,7 @@ from datamodules.catalog import NO_LABEL
 from datamodules.errors import InputError
 from datamodules.preprocessing import Size, cut
 
-COLOUR_DRAWS = 3
-DRAWS = 3 + COLOUR_DRAWS  # top, left and mirror come first
+DRAWS = 6  # top, left, mirror, brightness, contrast and saturation
 LUMA = (0.2989, 0.587, 0.114)
 
 OPPOSITE_SIDE = {"left": "right", "right": "left", "lft": "rht", "rht": "lft", "l": "r", "r": "l"}

@@ -33,11 +33,10 @@ def summarise(probabilities: Tensor, labels: Tensor, background_index: int | Non
         for present in support.nonzero().flatten().tolist():
             is_present = (labels == present).long()
             average_precision[present] = binary_average_precision(probabilities[:, present], is_present)
-    counted = torch.arange(num_classes) != (-1 if background_index is None else background_index)
     precision = hits / guessed.clamp(min=1)
     accuracy = hits.sum() / support.sum()
     return {
-        "mAP": average_precision[counted].nanmean(),
+        "mAP": _mean_without_background(average_precision, background_index),
         "precision": precision[support + guessed > 0].mean(),
         "precision_micro": accuracy,
         "precision_weighted": (precision * support).sum() / support.sum(),
@@ -53,15 +52,20 @@ def commonest_class_scores(support: Tensor, background_index: int | None) -> dic
     """What ``summarise`` gives for always guessing the commonest class, from the frames in each class."""
     share = support / support.sum()
     average_precision = share.where(support > 0, torch.nan)
-    counted = torch.arange(len(support)) != (-1 if background_index is None else background_index)
     return {
-        "mAP": average_precision[counted].nanmean(),
+        "mAP": _mean_without_background(average_precision, background_index),
         "precision": share.max() / (support > 0).sum(),
         "precision_micro": share.max(),
         "precision_weighted": share.max() ** 2,
         "accuracy": share.max(),
         "class_AP": average_precision,
     }
+
+
+def _mean_without_background(average_precision: Tensor, background_index: int | None) -> Tensor:
+    """Absent classes are NaN, and stay out too."""
+    counted = [index != background_index for index in range(len(average_precision))]
+    return average_precision[counted].nanmean()
 
 
 def _gather_on_host(rows: Tensor, group: Any = None) -> list[Tensor]:

@@ -56,9 +56,10 @@ def pretraining_config(parser: ArgumentParser, config: Namespace) -> Namespace:
     if pretraining.data.class_path == config.data.class_path:
         # Whatever decides the split must match too, or pretraining would see the videos that score it.
         shared += [f"data.init_args.{name}" for name in own_settings(config)]
+    main_run = config.clone()  # so that pretraining's own options cannot reach the original
     for key in shared:
-        if key in config and key in pretraining:
-            pretraining[key] = config.clone()[key]
+        if key in main_run and key in pretraining:
+            pretraining[key] = main_run[key]
     options = [f"--{option}" for option in config.pretrain if not option.startswith("config=")]
     return parser.parse_args(options, pretraining)
 
