@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from io import BytesIO
 
+import numpy as np
 import simplejpeg
 import torch
 from PIL import Image
@@ -43,10 +44,15 @@ def encode_jpeg(frame: Tensor, quality: int) -> bytes:
 def decode_jpegs(images: list[bytes] | list[memoryview]) -> Tensor:
     """Decodes JPEGs of one size into uint8 (N, 3, H, W)."""
     height, width, *_ = simplejpeg.decode_jpeg_header(images[0])
-    frames = torch.empty(len(images), height, width, 3, dtype=torch.uint8)
+    frames = torch.empty(len(images), 3, height, width, dtype=torch.uint8)
+    pixels = np.empty(4 * height * width + 2, np.uint8)
+    # Each plane is the low bytes of the 32-bit words that start at its colour. Narrowing words is
+    # vectorised, and four times as fast as picking every third byte.
+    words = np.ndarray((3, height, width), "<u4", pixels, strides=(1, 4 * width, 4))
     for image, frame in zip(images, frames.numpy(), strict=True):
-        simplejpeg.decode_jpeg(image, buffer=frame)
-    return frames.permute(0, 3, 1, 2)
+        simplejpeg.decode_jpeg(image, "RGBX", buffer=pixels)
+        frame[:] = words
+    return frames
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,8 @@ class VideoSwin(VideoModel):
     ) -> None:
         from torchvision.models.video import SwinTransformer3d
 
+        from lightning_video.backbones.swin_attention import swin_block
+
         size = (width, tuple(depths))
         if pretrained and size not in _SWIN_WEIGHTS:
             raise ValueError(f"No weights exist for (width, depths) = {size}, only for {list(_SWIN_WEIGHTS)}")
@@ -125,6 +127,7 @@ class VideoSwin(VideoModel):
             num_heads=[max(width // 32, 1) * 2**stage for stage in range(len(depths))],
             window_size=[8, 7, 7],
             stochastic_depth_prob=drop_path,
+            block=swin_block,
         )
         weights = _kinetics_weights(_SWIN_WEIGHTS.get(size, "swin3d_t"))
         if pretrained:

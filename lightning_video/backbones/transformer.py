@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from lightning_video.backbones.attention import attend
 from lightning_video.backbones.image_models import create_image_model
 from lightning_video.backbones.normalize import Normalize
 from lightning_video.backbones.windowed import Past, WindowedBackbone, band, join
@@ -41,7 +42,7 @@ class TemporalAttention(nn.Module):
             rearrange(part, "b t n (h d) -> b (n h) t d", h=self.heads)
             for part in (qkv[:, :, 0], cache[:, :, 0], cache[:, :, 1])
         )
-        attended = F.scaled_dot_product_attention(queries, keys, values, bias.to(queries.dtype))
+        attended = attend(queries, keys, values, bias)
         return self.output(rearrange(attended, "b (n h) t d -> b t n (h d)", h=self.heads)), cache
 
 
