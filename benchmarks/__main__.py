@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import inference, loading, training
+from benchmarks import inference, loading, scaling, training
 from benchmarks.footage import Footage
 from lightning_video.memory import reuse_freed_memory
 
@@ -23,6 +23,7 @@ BENCHMARKS = {
         *(training.epochs, training.sdl_step, training.sample_discovery, training.tdino_step),
         *(training.tdino_windows, training.feeding_a_gpu),
         *(inference.streaming_step, inference.scoring, inference.start_up),
+        *(scaling.cli_growth, scaling.python_growth),
     )
 }
 

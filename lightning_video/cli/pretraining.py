@@ -7,15 +7,18 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock
 from jsonargparse import ArgumentParser, Namespace
+from lightning.pytorch import LightningDataModule
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.utilities.rank_zero import rank_zero_info
 
 from datamodules.base import ClipDataModule
 from datamodules.errors import InputError
+from datamodules.store.fingerprint import fingerprint
 
 AGENT_VARIABLES = ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH")
 SHARED_TRAINER_SETTINGS = ("default_root_dir", "accelerator", "devices", "strategy", "enable_progress_bar")
@@ -69,12 +72,26 @@ def own_settings(config: Namespace) -> set[str]:
     return set(config.data.init_args.as_dict()) - set(inspect.signature(ClipDataModule).parameters)
 
 
+def training_videos(data_config: dict[str, Any]) -> dict[str, str]:
+    """The state of each. A pretraining on others may have seen what is now a test video."""
+    parser = ArgumentParser()
+    parser.add_subclass_arguments(LightningDataModule, "data", fail_untyped=False)
+    data = parser.instantiate_classes(parser.parse_object({"data": data_config})).data
+    videos = data.catalog.videos if isinstance(data, ClipDataModule) else []
+    return {
+        str(video.path.absolute()): fingerprint(video.path)
+        for video in videos
+        if video.split == "train" and video.path.exists()
+    }
+
+
 def run_once(parser: ArgumentParser, pretraining: Namespace) -> Path:
     """The checkpoint of this pretraining, which is run now unless it has been before."""
     text = parser.dump(pretraining)
     settings = yaml.safe_load(text)
     root = Path(settings["trainer"].pop("default_root_dir")).absolute() / "pretraining"
-    name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+    identity = json.dumps([settings, training_videos(settings["data"])], sort_keys=True)
+    name = hashlib.sha256(identity.encode()).hexdigest()[:12]
     root.mkdir(parents=True, exist_ok=True)
     result = root / f"{name}.ckpt"
     with FileLock(root / f"{name}.lock"):

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -170,6 +171,23 @@ def test_pretraining_runs_once_and_feeds_each_protocol(drives, tmp_path):
         ]
         is None
     )
+
+
+def test_pretraining_is_redone_once_its_video_becomes_a_test_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "lightning_video.cli.pretraining.fit_in_a_process", lambda arguments: not cli("fit", *arguments)
+    )
+    labels = own_videos(tmp_path / "data") / "labels.csv"
+    config = write_config(tmp_path / "run.yaml", labels.parent)
+    pretraining = write_config(tmp_path / "pre.yaml", "", "lightning_tdino.TemporalDINOModule", horizon=2)
+
+    def pretrainings_after(before, after):
+        labels.write_text(re.sub(before, after, labels.read_text()))
+        cli("fit", "--config", config, f"--pretrain.config={pretraining}", "--trainer.max_epochs=1")
+        return len(list((tmp_path / "runs/pretraining").glob("*.ckpt")))
+
+    assert pretrainings_after("", "") == pretrainings_after("left", "port") == 1
+    assert pretrainings_after(r"(b\.mp4.*)train", r"\1test") == 2
 
 
 def test_prepare_counts_frames_and_lists_all_problems(config, tmp_path, capsys):
