@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, product
 from pathlib import Path
+from timeit import timeit
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from benchmarks.timing import Result, race, race_on_one_core
 from datamodules import VideoDataModule, VideoReader
 from datamodules.preprocessing import Preprocessing, decode_jpegs, encode_jpeg
 
-LENGTH, BATCH = 16, 4
+LENGTH, BATCH, TURN = 16, 4, 6
 FRAMES = LENGTH * BATCH
 
 
@@ -63,7 +64,9 @@ def against_fastest(what: str, seconds: dict[str, float], ours: str, peer: str, 
 def clips(footage: Footage) -> Iterator[Result]:
     ours = {cache: our_batch(footage.module(cache=cache, batch_size=BATCH)) for cache in ("jpeg", "raw")}
     peers = peer_batches({"torchvision": partial(read_jpegs, footage.jpeg_folder(256), LENGTH)})
-    seconds = race_on_one_core(ours | peers, rounds=15)
+    # Several batches in a row, as a loader runs; one alone would mostly time cold caches.
+    turns = {name: partial(timeit, batch, number=TURN) for name, batch in (ours | peers).items()}
+    seconds = {name: taken / TURN for name, taken in race_on_one_core(turns, rounds=9).items()}
     yield against_fastest("Clips from the jpeg store", seconds, "jpeg", "torchvision", 2.5)
     yield against_fastest("Clips from the raw store", seconds, "raw", "torchvision", 4)
 

@@ -15,6 +15,11 @@ from torchvision.models.video import r3d_18, swin3d_t
 from torchvision.transforms import v2
 
 from benchmarks.loading import augmentations, read_jpegs
+from lightning_video.backbones import E2ELoad, SpatioTemporalTransformer
+from lightning_video.streaming import last_step
+
+# No library has these two, so the script borrows them.
+ONLY_OURS = {"e2e_load": E2ELoad, "transformer": SpatioTemporalTransformer}
 
 
 class JpegClips(Dataset[Tensor]):
@@ -30,9 +35,9 @@ class JpegClips(Dataset[Tensor]):
 
 
 class Encoder(nn.Module):
-    def __init__(self, name: str, channels_last: bool) -> None:
+    def __init__(self, name: str, tuned: bool) -> None:
         super().__init__()
-        self.width, self.lstm = 768 if name == "swin" else 512, None
+        self.num_features, self.lstm = 768 if name == "swin" else 512, None
         if name in ("r3d", "swin"):
             self.model = r3d_18() if name == "r3d" else swin3d_t()
             self.model.fc = self.model.head = nn.Identity()
@@ -40,9 +45,11 @@ class Encoder(nn.Module):
         else:
             any_size = {"dynamic_img_size": True} if name.startswith("vit") else {}
             self.model = timm.create_model(name, num_classes=0, **any_size)
+            for block in self.model.blocks if any_size and tuned and not torch.cuda.is_available() else ():
+                block.attn.fused_attn = False  # the faster choice for bf16 on a CPU
             self.lstm = nn.LSTM(self.model.num_features, 512, batch_first=True)
             layout = torch.channels_last
-        self.layout = layout if channels_last else torch.contiguous_format
+        self.layout = layout if tuned else torch.contiguous_format
         self.model.to(memory_format=self.layout)
 
     def forward(self, video: Tensor) -> Tensor:
@@ -56,17 +63,18 @@ class PeerModule(LightningModule):
     def __init__(self, name: str, past: int, tuned: bool) -> None:
         super().__init__()
         self.past, self.tuned = past, tuned
-        self.student = Encoder(name, channels_last=tuned)
+        self.student = ONLY_OURS[name]() if name in ONLY_OURS else Encoder(name, tuned)
         self.teacher = deepcopy(self.student).eval()
         deactivate_requires_grad(self.teacher)
-        self.predictor = BYOLPredictionHead(self.student.width, 2 * self.student.width, self.student.width)
+        width = self.student.num_features
+        self.predictor = BYOLPredictionHead(width, 2 * width, width)
         self.criterion = NegativeCosineSimilarity()
 
     def training_step(self, video: Tensor, batch_idx: int) -> Tensor:
         update_momentum(self.student, self.teacher, 0.996)
         with torch.no_grad():
-            target = self.teacher(video[:, 1::2])
-        return self.criterion(self.predictor(self.student(video[:, : self.past])), target)
+            target = last_step(self.teacher(video[:, 1::2]))
+        return self.criterion(self.predictor(last_step(self.student(video[:, : self.past]))), target)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]

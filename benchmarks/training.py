@@ -16,19 +16,21 @@ from benchmarks.timing import Result, race
 from lightning_sdl import FeatureUpdateScheduler, SDLModule
 from lightning_sdl.dictionary import ClassDictionary
 from lightning_tdino import TemporalDINOModule
-from lightning_video.backbones import R3D, E2ELoad, FrameLSTM, VideoSwin
+from lightning_video.backbones import R3D, E2ELoad, FrameLSTM, SpatioTemporalTransformer, VideoSwin
 from lightning_video.tasks import OnlineDetection
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
 # A CPU would take minutes over each step at the papers' sizes.
-RESIZE, CROP, BATCH, STEPS, WORKERS = (256, 224, 16, 20, 8) if GPU else (128, 112, 2, 2, 0)
+RESIZE, CROP, BATCH, STEPS, WORKERS = (256, 224, 16, 20, 8) if GPU else (128, 112, 2, 3, 0)
 PAST = 12
 PAPER_BACKBONES: dict[str, Callable[[], nn.Module]] = {
     "r3d": R3D,
     "swin": VideoSwin,
     "resnet50": partial(FrameLSTM, "resnet50"),
     "vit_small_patch16_224": partial(FrameLSTM, "vit_small_patch16_224"),
+    "transformer": SpatioTemporalTransformer,
+    "e2e_load": E2ELoad,
 }
 SGD = partial(torch.optim.SGD, lr=0.001, momentum=0.9, fused=True)
 

@@ -10,7 +10,7 @@ model:
     mirror_contrast: true
     ema:
       class_path: lightning_tdino.EMATeacherCallback
-      init_args: {momentum: 0.99}
+      init_args: {momentum: 0.999}
 data:
   class_path: datamodules.VideoDataModule
   init_args:

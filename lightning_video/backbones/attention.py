@@ -1,4 +1,7 @@
-"""Attention by the fastest kernel for the device and precision."""
+"""Attention by the fastest kernel for the device and precision.
+
+In half precision, a CPU runs two matrix products several times faster than torch's fused kernel.
+"""
 
 from typing import Any
 
@@ -7,15 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def prefers_plain_attention(tokens: Tensor) -> bool:
-    """In half precision, a CPU runs two matrix products several times faster than torch's fused kernel."""
+def in_cpu_autocast(tokens: Tensor) -> bool:
     return tokens.device.type == "cpu" and torch.is_autocast_enabled("cpu")
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     """Takes three tensors (B, heads, N, d), and what to add to the logits."""
     bias = bias.to(queries.dtype)
-    if not prefers_plain_attention(queries):
+    if not in_cpu_autocast(queries):
         return F.scaled_dot_product_attention(queries, keys, values, bias)
     return (queries * queries.shape[-1] ** -0.5 @ keys.mT).add_(bias).softmax(-1) @ values
 
@@ -27,4 +29,4 @@ def choose_kernels_at_run_time(timm_model: nn.Module) -> None:
 
 
 def _choose_kernel(layer: Any, inputs: tuple[Tensor, ...]) -> None:
-    layer.fused_attn = not (inputs and prefers_plain_attention(inputs[0]))
+    layer.fused_attn = not (inputs and in_cpu_autocast(inputs[0]))

@@ -17,4 +17,4 @@ parameters:
     values:
       - examples/configs/parts/sdl_off.yaml
       - examples/configs/parts/sdl_on.yaml
-  seed_everything: {values: [0, 1, 2]}
+  seed_everything: {values: [0, 1, 2, 3, 4]}

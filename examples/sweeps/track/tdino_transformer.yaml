@@ -18,4 +18,4 @@ parameters:
       - examples/configs/parts/probe.yaml
       - examples/configs/parts/scratch.yaml
       - examples/configs/parts/finetune.yaml
-  seed_everything: {values: [0, 1, 2]}
+  seed_everything: {values: [0, 1, 2, 3, 4]}

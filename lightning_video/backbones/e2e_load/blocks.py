@@ -4,12 +4,14 @@ Tokens are (B, T, N, C). Each frame has a class token and then its grid, except 
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_video.backbones.attention import in_cpu_autocast
 from lightning_video.backbones.e2e_load.attention import (
     Grid,
     RelativeAttention,
@@ -74,7 +76,11 @@ class HeadPool(nn.Module):
         self.norm = layer_norm(shape.head_width)
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        pooled = _pool_grid(self._convolve, tokens, grid, self.across_time)
+        # A CPU has no fast half-precision gradient for these convolutions: fp32 is up to 15 times faster.
+        exact = torch.is_grad_enabled() and in_cpu_autocast(tokens)
+        with torch.autocast("cpu", enabled=False) if exact else nullcontext():
+            maps = tokens.to(self.kernel.dtype) if exact else tokens
+            pooled = _pool_grid(self._convolve, maps, grid, self.across_time).to(tokens.dtype)
         return self.norm(pooled.unflatten(-1, (self.heads, -1)))
 
     def _convolve(self, maps: Tensor) -> Tensor:

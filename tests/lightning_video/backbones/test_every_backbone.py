@@ -38,6 +38,18 @@ def test_every_parameter_gets_a_gradient(name, autocast):
     assert without_gradient(model, features) == []
 
 
+@every_backbone
+def test_the_kernels_for_half_precision_give_the_same_features_and_gradients(name):
+    """Autocast leaves doubles as they are, so only the choice of kernels differs."""
+    model, video = tiny(name).double(), clip(5).double().requires_grad_()
+    results = []
+    for autocast in (False, True):
+        with torch.autocast("cpu", enabled=autocast):
+            features = model(video)
+        results.append((features, torch.autograd.grad(features.sin().sum(), video)))
+    torch.testing.assert_close(*results)
+
+
 @pytest.mark.parametrize("name", CAUSAL)
 @pytest.mark.parametrize(("context", "autocast"), [(0, False), (1, False), (8, True), (9, False)])
 def test_every_parameter_gets_a_gradient_after_history(name, context, autocast):
