@@ -42,8 +42,13 @@ def _steps(backbone: CausalBackbone, video: torch.Tensor, state: tuple[torch.Ten
 
 
 def scoring(footage: Footage) -> Iterator[Result]:
-    (root := footage.scratch / "scoring").mkdir()
-    ffmpeg("-i", footage.drive, "-t", 2, "-c", "copy", video := root / "short.mp4")
+    for length in (2, 8):
+        yield from _scoring(footage, length)
+
+
+def _scoring(footage: Footage, length: int) -> Iterator[Result]:
+    (root := footage.scratch / f"scoring-{length}").mkdir()
+    ffmpeg("-i", footage.drive, "-t", length, "-c", "copy", video := root / "short.mp4")
     (root / "labels.csv").write_text("video,start,end,label,split\nshort.mp4,1,2,turn,test\n")
     data = footage.module(root, clip_length=16, batch_size=2)
     outs = (root / f"out-{number}" for number in count())
@@ -59,7 +64,8 @@ def scoring(footage: Footage) -> Iterator[Result]:
     for what, rivals in (("Scoring a split", tests), ("annotate", annotations)):
         seconds = race(rivals, rounds=1)
         detail = f"{seconds['stream']:.2f} s against {seconds['windows']:.2f} s"
-        yield Result(f"{what}, ResNet-18+LSTM, window 16", seconds["windows"] / seconds["stream"], 10, detail)
+        what += f", {length} s of 720p, ResNet-18+LSTM, window 16"
+        yield Result(what, seconds["windows"] / seconds["stream"], 10, detail)
 
 
 def start_up(footage: Footage) -> Iterator[Result]:

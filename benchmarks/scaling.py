@@ -125,7 +125,9 @@ def _growth(footage: Footage, interface: Callable[[Path, Path], Features]) -> It
         tenfold = {name: seconds[name][feature] for name in TENFOLD}
         times = ", ".join(f"{taken:.2f} s for the {name}" for name, taken in tenfold.items())
         what = f"{feature} {interface.__name__.replace('_', ' ')}, with ten times the data"
-        yield Result(what, max(tenfold.values()) / usual, LINEAR, f"{usual:.2f} s becomes {times}", at_most=True)
+        yield Result(
+            what, max(tenfold.values()) / usual, LINEAR, f"{usual:.2f} s becomes {times}", at_most=True
+        )
 
 
 def cli_growth(footage: Footage) -> Iterator[Result]:

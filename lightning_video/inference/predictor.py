@@ -1,6 +1,7 @@
 """Scores a camera's frames, or a whole file."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -108,8 +109,11 @@ class Predictor:
         stream, preprocessing = self._new_stream(), self.model.preprocessing
         crops = (preprocessing(frame[None]) for frame in reader.frames(self.frames_to_score(reader)))
         at_once = max(PIXELS_AT_ONCE // (preprocessing.crop[0] * preprocessing.crop[1]), 1)
-        while piece := list(islice(crops, at_once)):
-            yield self._score(stream, torch.cat(piece))
+        with ThreadPoolExecutor(1) as decoder:  # decodes the next piece while the model scores this one
+            coming = decoder.submit(list, islice(crops, at_once))
+            while piece := coming.result():
+                coming = decoder.submit(list, islice(crops, at_once))
+                yield self._score(stream, torch.cat(piece))
 
     @torch.inference_mode()
     def _score(self, stream: FeatureStream, crops: Tensor) -> Tensor:
