@@ -1,9 +1,11 @@
 """Picks the subcommand, and imports nothing heavy until it is known."""
 
 import argparse
+import gc
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 
 TRAINER_COMMANDS = {
     "fit": "train a model from a YAML config",
@@ -21,6 +23,18 @@ OTHER_COMMANDS = {
 }
 
 
+def import_without_collecting(name: str) -> ModuleType:
+    """Nearly half of start-up and exit is the garbage collector going over the libraries' lasting objects."""
+    if "torch" in sys.modules:  # inside another program, whose objects are not ours to freeze
+        return import_module(name)
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
@@ -33,13 +47,12 @@ def main(arguments: list[str] | None = None) -> None:
         commands.add_parser(name, help=summary)
     command = parser.parse_args(arguments[:1]).command
 
+    trains = command in TRAINER_COMMANDS
+    module = import_without_collecting(f"lightning_video.cli.{'train' if trains else command}")
     from datamodules.errors import InputError
 
     try:
-        if command in TRAINER_COMMANDS:
-            import_module("lightning_video.cli.train").main(arguments)
-        else:
-            import_module(f"lightning_video.cli.{command}").main(arguments[1:])
+        module.main(arguments if trains else arguments[1:])
     except ValueError as error:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, InputError):

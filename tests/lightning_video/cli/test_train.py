@@ -44,6 +44,16 @@ runpy.run_module("lightning_video", run_name="__main__")
     assert output.endswith("False\n")
 
 
+def test_a_command_runs_with_the_collector_on_and_the_libraries_frozen():
+    script = """
+import atexit, gc, runpy
+atexit.register(lambda: print(gc.isenabled(), gc.get_freeze_count() > 0))
+runpy.run_module("lightning_video", run_name="__main__")
+"""
+    command = [sys.executable, "-c", script, "prepare", "--help"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.endswith("True True\n")
+
+
 def test_each_run_has_its_own_folder_and_its_checkpoint_scores_as_it_did(config, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     cli("fit", "--config", config, "--then_test=true", "--model.feature_update_scheduler.after_epochs=1")
