@@ -17,7 +17,7 @@ class EMATeacherCallback(OptimizerStepCallback):
     """Moves the teacher once for each optimizer step (Eq. 2), and warns if the student collapses.
 
     Args:
-        momentum: The share of the teacher that the first step keeps. Runs of a few thousand steps want 0.99.
+        momentum: The share of the teacher that the first step keeps.
         final_momentum: The same on the last step; a cosine joins the two.
     """
 
@@ -46,8 +46,8 @@ class EMATeacherCallback(OptimizerStepCallback):
             self._warned = True
             rank_zero_warn(
                 "Temporal DINO's student has collapsed: its features have spread {feature_spread:.3f} and "
-                "effective rank {effective_rank:.1f}. Keep collapse_guard on, or try a lower learning rate "
-                "or a larger batch.".format(**measures)
+                "effective rank {effective_rank:.1f}. Keep collapse_guard on, or try a higher "
+                "variance_weight, a lower learning rate or a larger batch.".format(**measures)
             )
 
 

@@ -6,6 +6,7 @@ pretrain:
   - data.clip_stride=32
   - model.optimizer.lr=0.0005
   - model.mirror_contrast=false
+  - model.ema.momentum=0.99
   - trainer.max_epochs=2
   - trainer.precision=bf16-mixed
 model:
