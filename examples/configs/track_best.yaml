@@ -1,4 +1,4 @@
-# The best detector that we found for the indoor track: Temporal DINO, then SDL, with mirroring.
+# Our best detector on the validation drives of the indoor track: Temporal DINO, then SDL, with mirroring.
 pretrain:
   - config=examples/configs/track_tdino.yaml
   - data.resize=52

@@ -24,7 +24,7 @@ OTHER_COMMANDS = {
 
 
 def import_without_collecting(name: str) -> ModuleType:
-    """Nearly half of start-up and exit is the garbage collector going over the libraries' lasting objects."""
+    """Two fifths of start-up and exit is the garbage collector going over the libraries' objects."""
     if "torch" in sys.modules:  # inside another program, whose objects are not ours to freeze
         return import_module(name)
     gc.disable()
