@@ -45,8 +45,9 @@ class Encoder(nn.Module):
         else:
             any_size = {"dynamic_img_size": True} if name.startswith("vit") else {}
             self.model = timm.create_model(name, num_classes=0, **any_size)
-            for block in self.model.blocks if any_size and tuned and not torch.cuda.is_available() else ():
-                block.attn.fused_attn = False  # the faster choice for bf16 on a CPU
+            if name.startswith("vit") and tuned and not torch.cuda.is_available():
+                for block in self.model.blocks:
+                    block.attn.fused_attn = False  # the faster choice for bf16 on a CPU
             self.lstm = nn.LSTM(self.model.num_features, 512, batch_first=True)
             layout = torch.channels_last
         self.layout = layout if tuned else torch.contiguous_format
