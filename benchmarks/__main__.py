@@ -14,12 +14,13 @@ import torch
 
 from benchmarks import inference, loading, scaling, training
 from benchmarks.footage import Footage
-from lightning_video.memory import reuse_freed_memory
+from datamodules.allocator import reuse_freed_memory
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(loading.clips, loading.clips_at_3_fps, loading.filling, loading.disk, loading.uncached_clips),
+        *(loading.clips, loading.clips_from_a_worker, loading.clips_at_3_fps, loading.uncached_clips),
+        *(loading.filling, loading.disk),
         *(training.epochs, training.sdl_step, training.sample_discovery, training.tdino_step),
         *(training.tdino_windows, training.feeding_a_gpu),
         *(inference.streaming_step, inference.scoring, inference.start_up),

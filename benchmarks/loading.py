@@ -2,13 +2,16 @@
 
 import random
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import count, product
 from pathlib import Path
 from timeit import timeit
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 from torchvision.io import decode_jpeg, read_file, write_png
 from torchvision.transforms import v2
 
@@ -33,6 +36,20 @@ def augmentations(crop: int = 224) -> dict[str, v2.Compose]:
 def read_jpegs(files: list[Path], length: int) -> Tensor:
     start = random.randrange(len(files) - length)
     return torch.stack(decode_jpeg([read_file(str(file)) for file in files[start : start + length]]))
+
+
+@dataclass
+class JpegClips(Dataset[Tensor]):
+    files: list[Path]
+    clips: int
+    length: int
+    augment: v2.Compose
+
+    def __len__(self) -> int:
+        return self.clips
+
+    def __getitem__(self, index: int) -> Tensor:
+        return self.augment(read_jpegs(self.files, self.length).contiguous())
 
 
 def our_batch(data: VideoDataModule) -> Callable[[], Tensor]:
@@ -69,6 +86,34 @@ def clips(footage: Footage) -> Iterator[Result]:
     seconds = {name: taken / TURN for name, taken in race_on_one_core(turns, rounds=9).items()}
     yield against_fastest("Clips from the jpeg store", seconds, "jpeg", "torchvision", 2.5)
     yield against_fastest("Clips from the raw store", seconds, "raw", "torchvision", 4)
+
+
+def clips_from_a_worker(footage: Footage) -> Iterator[Result]:
+    """Through a loader's worker, as in training. The peer may divide its transforms between the processes."""
+    ours = {cache: footage.module(cache=cache, batch_size=BATCH, num_workers=1) for cache in ("jpeg", "raw")}
+    epochs = {
+        cache: partial(_epoch, data.train_dataloader(), data.on_after_batch_transfer)
+        for cache, data in ours.items()
+    }
+    batches, files = len(ours["raw"].train_dataloader()), footage.jpeg_folder(256)
+    for (order, augment), in_worker in product(augmentations().items(), (1, 2, 3)):
+        early, late = augment.transforms[:in_worker], augment.transforms[in_worker:]
+        clips = JpegClips(files, batches * BATCH, LENGTH, v2.Compose(early))
+        loader = DataLoader(clips, BATCH, num_workers=1, persistent_workers=True)
+        name = f"torchvision, {order}, {in_worker} of 3 transforms in the worker"
+        epochs[name] = partial(_epoch, loader, partial(_transform_each_clip, late))
+    seconds = {name: taken / batches for name, taken in race_on_one_core(epochs).items()}
+    yield against_fastest("Clips from the jpeg store, by a worker", seconds, "jpeg", "torchvision", 2.5)
+    yield against_fastest("Clips from the raw store, by a worker", seconds, "raw", "torchvision", 4)
+
+
+def _epoch(loader: DataLoader, finish: Callable[[Any], Any]) -> None:
+    for batch in loader:
+        finish(batch)
+
+
+def _transform_each_clip(transforms: list[v2.Transform], clips: Tensor) -> Tensor:
+    return torch.stack(list(map(v2.Compose(transforms), clips))) if transforms else clips
 
 
 def clips_at_3_fps(footage: Footage) -> Iterator[Result]:

@@ -10,11 +10,10 @@ from lightly.models.modules import BYOLPredictionHead
 from lightly.models.utils import deactivate_requires_grad, update_momentum
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
-from torch.utils.data import Dataset
 from torchvision.models.video import r3d_18, swin3d_t
 from torchvision.transforms import v2
 
-from benchmarks.loading import augmentations, read_jpegs
+from benchmarks.loading import JpegClips, augmentations
 from lightning_video.backbones import E2ELoad, SpatioTemporalTransformer
 from lightning_video.streaming import last_step
 
@@ -22,16 +21,9 @@ from lightning_video.streaming import last_step
 ONLY_OURS = {"e2e_load": E2ELoad, "transformer": SpatioTemporalTransformer}
 
 
-class JpegClips(Dataset[Tensor]):
-    def __init__(self, files: list[Path], clips: int, length: int, crop: int) -> None:
-        self.files, self.clips, self.length = files, clips, length
-        self.augment = v2.Compose([augmentations(crop)["uint8"], v2.Normalize([0.45] * 3, [0.225] * 3)])
-
-    def __len__(self) -> int:
-        return self.clips
-
-    def __getitem__(self, index: int) -> Tensor:
-        return self.augment(read_jpegs(self.files, self.length).contiguous())
+def jpeg_clips(files: list[Path], clips: int, length: int, crop: int) -> JpegClips:
+    augment = v2.Compose([augmentations(crop)["uint8"], v2.Normalize([0.45] * 3, [0.225] * 3)])
+    return JpegClips(files, clips, length, augment)
 
 
 class Encoder(nn.Module):

@@ -1,11 +1,13 @@
 """Times rivals in turn, so that a busy moment hits all of them alike."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from statistics import median
 from typing import Any, NamedTuple
 
+import psutil
 import torch
 
 
@@ -40,9 +42,14 @@ def race(
 
 
 def race_on_one_core(rivals: Mapping[str, Callable[[], Any]], rounds: int = 5) -> dict[str, float]:
-    """In CPU seconds."""
+    """In CPU seconds, with those of any loader's workers."""
     with _one_thread():
-        return race(rivals, rounds, time.process_time)
+        return race(rivals, rounds, _cpu_seconds)
+
+
+def _cpu_seconds() -> float:
+    workers = (psutil.Process(worker.pid).cpu_times() for worker in multiprocessing.active_children())
+    return time.process_time() + sum(times.user + times.system for times in workers)
 
 
 @contextmanager

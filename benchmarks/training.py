@@ -59,9 +59,9 @@ def our_data(footage: Footage, **settings: Any) -> Any:
 
 
 def epochs(footage: Footage) -> Iterator[Result]:
-    from benchmarks.peer_script import JpegClips, PeerModule
+    from benchmarks.peer_script import PeerModule, jpeg_clips
 
-    clips = JpegClips(footage.jpeg_folder(RESIZE), STEPS * BATCH, 2 * PAST, CROP)
+    clips = jpeg_clips(footage.jpeg_folder(RESIZE), STEPS * BATCH, 2 * PAST, CROP)
     for name, backbone in PAPER_BACKBONES.items():
         tuned_loader = DataLoader(clips, BATCH, num_workers=WORKERS, pin_memory=GPU, persistent_workers=GPU)
         seconds = race(

@@ -1,4 +1,4 @@
-"""Crop, mirror and colour jitter for a whole batch on its device, with one draw for each clip."""
+"""Mirror and colour jitter for a whole batch on its device, with one draw for each clip."""
 
 import re
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from torch import Tensor
 
 from datamodules.catalog import NO_LABEL
 from datamodules.errors import InputError
-from datamodules.preprocessing import Size, cut
 
-DRAWS = 6  # top, left, mirror, brightness, contrast and saturation
+DRAWS = 4  # mirror, brightness, contrast and saturation
+CACHED_FLOATS = 640_000  # as many as a CPU's cache keeps from one pass to the next
 LUMA = (0.2989, 0.587, 0.114)
 
 OPPOSITE_SIDE = {"left": "right", "right": "left", "lft": "rht", "rht": "lft", "l": "r", "r": "l"}
@@ -47,9 +47,10 @@ def jitter_colours_(clip: Tensor, draws: Sequence[float], strength: float, scale
     brightness, contrast, saturation = (1 + strength * (2 * draw - 1) for draw in draws)
     gain = scale * brightness
     red, green, blue = clip.split(1, dim=1)
-    grey = (red * LUMA[0]).add_(green, alpha=LUMA[1]).add_(blue, alpha=LUMA[2])
-    pull = grey.mean((2, 3), keepdim=True) * (gain * (1 - contrast))
-    shift = torch.add(pull, grey, alpha=gain * contrast * (1 - saturation), out=grey)
+    # In units of green's weight, which saves a pass.
+    grey = torch.add(green, red, alpha=LUMA[0] / LUMA[1]).add_(blue, alpha=LUMA[2] / LUMA[1])
+    pull = grey.mean((2, 3), keepdim=True).mul_(LUMA[1] * gain * (1 - contrast))
+    shift = torch.add(pull, grey, alpha=LUMA[1] * gain * contrast * (1 - saturation), out=grey)
     torch.add(shift, clip, alpha=gain * contrast * saturation, out=clip).clamp_(0, 1)
 
 
@@ -61,26 +62,23 @@ class Augmentation:
         mirrored: From ``mirrored_classes``; None leaves every clip unmirrored.
     """
 
-    crop: Size
     colour_jitter: float
     mirrored: Tensor | None
 
     def __call__(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Training batches bring ``draws``, on the host; the others get the centre crop."""
+        """Training batches bring ``draws``, on the host; the others are only scaled."""
         batch = dict(batch)
-        draws = batch.pop("draws", None)
+        draws, clips = batch.pop("draws", None), batch["video"]
         if draws is None:
-            return batch | {"video": cut(batch["video"], self.crop) / 255}
+            return batch | {"video": clips / 255}
 
-        clips, flips = batch["video"], (draws[:, 2] < 0.5) & (self.mirrored is not None)
-        batch["video"] = video = torch.empty(*clips.shape[:3], *self.crop, device=clips.device)
-        for clip, out, flip, (top, left, _, *colour) in zip(
-            clips, video, flips.tolist(), draws.tolist(), strict=True
-        ):
-            crop = cut(clip, self.crop, top, left)
-            jitter_colours_(
-                out.copy_(crop.flip(-1) if flip else crop), colour, self.colour_jitter, scale=1 / 255
-            )
+        flips = (draws[:, 0] < 0.5) & (self.mirrored is not None)
+        batch["video"] = video = torch.empty(clips.shape, device=clips.device)
+        at_once = max(CACHED_FLOATS // clips[0, 0].numel(), 1) if clips.is_cpu else clips.shape[1]
+        for clip, out, flip, colour in zip(clips, video, flips.tolist(), draws[:, 1:].tolist(), strict=True):
+            for frames, floats in zip(clip.split(at_once), out.split(at_once), strict=True):
+                floats.copy_(frames.flip(-1) if flip else frames)
+                jitter_colours_(floats, colour, self.colour_jitter, scale=1 / 255)
         if self.mirrored is not None and len(self.mirrored):
             for key in batch.keys() & {"labels", "future_labels"}:
                 batch[key] = swap_labels(batch[key], flips, self.mirrored)

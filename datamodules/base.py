@@ -13,9 +13,11 @@ from lightning.pytorch.utilities import suggested_max_num_workers
 from lightning.pytorch.utilities.rank_zero import rank_zero_warn
 from torch.utils.data import DataLoader, Dataset, Sampler
 
+from datamodules.allocator import reuse_freed_memory
 from datamodules.augmentation import Augmentation, mirrored_classes
 from datamodules.catalog import SPLITS, Catalog, Split
 from datamodules.clips import ClipLayout, ClipReader, Sample
+from datamodules.collation import Collator
 from datamodules.errors import InputError
 from datamodules.inventory import Inventory, take_inventory, thin_labels
 from datamodules.preprocessing import Preprocessing, as_size
@@ -239,7 +241,7 @@ class ClipDataModule(LightningDataModule, ABC):
     @cached_property
     def augmentation(self) -> Augmentation:
         mirrored = mirrored_classes(self.class_names) if self.mirror else None
-        return Augmentation(self.preprocessing.crop, self.colour_jitter, mirrored)
+        return Augmentation(self.colour_jitter, mirrored)
 
     @property
     def _rank_and_ranks(self) -> tuple[int, int]:
@@ -267,12 +269,17 @@ class ClipDataModule(LightningDataModule, ABC):
         if workers is None:
             devices = self.trainer.num_devices if self.trainer else 1
             workers = min(suggested_max_num_workers(devices), MAX_DEFAULT_WORKERS)
+        device = self.trainer.strategy.root_device.type if self.trainer else None
+        if device == "cpu":
+            reuse_freed_memory()
+        pinned = device == "cuda"
         return DataLoader(
             clips,
             batch_size=self.batch_size,
             sampler=sampler,
             num_workers=workers,
             persistent_workers=persistent and workers > 0,
-            pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
+            collate_fn=Collator(pinned),
+            pin_memory=pinned,
             generator=torch.Generator(),  # or starting a loader would use up a draw of the global generator
         )

@@ -66,8 +66,20 @@ class ClipReader:
             return self.steps[index].frames
         return step_frames(self.store.times(self.videos[index]), self.preprocessing.fps)
 
-    def read(self, index: int, start: int, place: float = 0.5, scored: bool = True) -> Sample:
-        """The clip whose first scored step is ``start``, cut at ``place`` along a side that is too long."""
+    def read(
+        self,
+        index: int,
+        start: int,
+        place: float = 0.5,
+        crop_at: tuple[float, float] = (0.5, 0.5),
+        scored: bool = True,
+    ) -> Sample:
+        """The clip whose first scored step is ``start``.
+
+        Args:
+            place: Where to cut a side that is longer than ``resize``, from 0 to 1.
+            crop_at: Where the crop lies within that, down and across.
+        """
         video, frames, layout = self.videos[index], self.frames(index), self.layout
         positions = np.arange(start - layout.context, start + layout.span)
         try:
@@ -78,8 +90,9 @@ class ClipReader:
             warnings.warn(f"Going on without {error}", stacklevel=1)
             return self.filler() | {"video_index": torch.tensor(index)}
 
+        pixels = cut(pixels, self.preprocessing.resize, place, place)
         sample = {
-            "video": cut(pixels, self.preprocessing.resize, place, place),
+            "video": cut(pixels, self.preprocessing.crop, *crop_at),
             "video_index": torch.tensor(index),
             "frames": take(frames, positions, PADDING),
         }
@@ -98,7 +111,7 @@ class ClipReader:
         layout = self.layout
         length = layout.context + layout.span
         sample = {
-            "video": torch.zeros(length, 3, *self.preprocessing.resize, dtype=torch.uint8),
+            "video": torch.zeros(length, 3, *self.preprocessing.crop, dtype=torch.uint8),
             "video_index": torch.tensor(PADDING),
             "frames": torch.full((length,), PADDING),
             "labels": torch.full((layout.context + layout.length,) if self.steps else (), NO_LABEL),

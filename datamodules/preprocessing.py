@@ -45,7 +45,8 @@ def decode_jpegs(images: list[bytes] | list[memoryview]) -> Tensor:
     """Decodes JPEGs of one size into uint8 (N, 3, H, W)."""
     height, width, *_ = simplejpeg.decode_jpeg_header(images[0])
     frames = torch.empty(len(images), 3, height, width, dtype=torch.uint8)
-    pixels = np.empty(4 * height * width + 2, np.uint8)
+    # Off alignment, or libjpeg-turbo writes past the cache, and the pixels have to come back from memory.
+    pixels = np.empty(4 * height * width + 6, np.uint8)[4:]
     # Each plane is the low bytes of the 32-bit words that start at its colour. Narrowing words is
     # vectorised, and four times as fast as picking every third byte.
     words = np.ndarray((3, height, width), "<u4", pixels, strides=(1, 4 * width, 4))

@@ -23,9 +23,10 @@ class TrainingClips(Dataset[Sample]):
 
     def __getitem__(self, key: int | tuple[int, int]) -> Sample:
         epoch, index = key if isinstance(key, tuple) else (0, key)
-        when, place, *draws = np.random.default_rng([self.seed, epoch, index, 1]).random(2 + DRAWS)
+        when, place, top, left, *draws = np.random.default_rng([self.seed, epoch, index, 1]).random(4 + DRAWS)
         video, start = self.locate(index, when if self.temporal_jitter else 0.0)
-        return self.reader.read(video, start, place, scored=False) | {"draws": torch.tensor(draws)}
+        sample = self.reader.read(video, start, place, (top, left), scored=False)
+        return sample | {"draws": torch.tensor(draws)}
 
     def locate(self, index: int, when: float) -> tuple[int, int]:
         """The video and first scored step of a sample, for a draw ``when`` from 0 to 1."""

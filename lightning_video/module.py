@@ -17,6 +17,7 @@ from torch import nn
 from torch.optim import AdamW
 from torch.optim.lr_scheduler import LambdaLR
 
+from datamodules.allocator import reuse_freed_memory
 from datamodules.base import ClipDataModule
 from datamodules.errors import InputError
 from datamodules.preprocessing import Preprocessing
@@ -29,7 +30,6 @@ from lightning_video.blueprint import (
 )
 from lightning_video.card import ModelCard, TaskKind
 from lightning_video.checkpoints import CARD_KEY, CheckpointError, card_for, load_part, read_checkpoint
-from lightning_video.memory import reuse_freed_memory
 from lightning_video.plugins import PluginHost
 from lightning_video.schedules import learning_rate_factor
 from lightning_video.streaming import evaluating

@@ -76,3 +76,11 @@ def test_sample_discovery_never_waits_for_the_device():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert (loss * weights).isfinite().all()
+
+
+def test_batches_from_workers_arrive_pinned_and_whole(drives):
+    data = small_data(drives, num_workers=2)
+    data.trainer = quiet_trainer(accelerator="cuda", devices=1)
+    batches = list(data.train_dataloader())
+    assert all(batch["video"].is_pinned() for batch in batches)
+    torch.testing.assert_close(batches, list(small_data(drives).train_dataloader()))

@@ -11,11 +11,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from datamodules.allocator import reuse_freed_memory
 from datamodules.errors import InputError
 from datamodules.reading import VideoReader
 from datamodules.timeline import Indices, Times, frame_rate, same_rate, step_frames
 from lightning_video.inference.model import InferenceModel
-from lightning_video.memory import RowBuffer, reuse_freed_memory
+from lightning_video.memory import RowBuffer
 from lightning_video.streaming import FeatureStream
 
 PIXELS_AT_ONCE = 32 * 224 * 224

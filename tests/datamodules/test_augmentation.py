@@ -32,26 +32,30 @@ def test_colour_jitter_carries_nothing_from_later_frames():
     assert torch.equal(jitter_colours(video, draws, 0.5)[:, :3], jitter_colours(changed, draws, 0.5)[:, :3])
 
 
-def test_each_clip_has_one_crop_and_mirroring_swaps_its_labels():
+def test_mirroring_a_clip_swaps_its_labels():
     video = torch.randint(256, (2, 3, 3, 10, 12), dtype=torch.uint8)
     batch = {
         "video": video,
         "labels": torch.tensor([[0, 1, -100], [2, 1, -100]]),
         "future_labels": torch.tensor([[2], [2]]),
-        "draws": torch.tensor([[0, 0.999, 0.9, 0, 0, 0], [0.999, 0, 0.1, 0, 0, 0]]),
+        "draws": torch.tensor([[0.9, 0, 0, 0], [0.1, 0, 0, 0]]),
     }
-    augmented = Augmentation((8, 8), 0, mirrored_classes(["background", "left", "right"]))(batch)
-    expected = torch.stack([video[0, ..., :8, 4:], video[1, ..., 2:, :8].flip(-1)]) / 255
-    torch.testing.assert_close(augmented["video"], expected)
+    augmented = Augmentation(0, mirrored_classes(["background", "left", "right"]))(batch)
+    torch.testing.assert_close(augmented["video"], torch.stack([video[0], video[1].flip(-1)]) / 255)
     assert augmented["labels"].tolist() == [[0, 1, -100], [1, 2, -100]]
     assert augmented["future_labels"].tolist() == [[2], [1]]
 
 
-def test_evaluation_takes_the_centre_and_changes_nothing_else():
+@pytest.mark.parametrize("side", [8, 224, 480])
+def test_a_clip_jittered_in_pieces_equals_one_jittered_whole(side):
+    video, draws = torch.randint(256, (2, 5, 3, side, side), dtype=torch.uint8), torch.rand(2, 4)
+    augmented = Augmentation(0.8, None)({"video": video, "draws": draws})
+    torch.testing.assert_close(augmented["video"], jitter_colours(video / 255, draws[:, 1:], 0.8))
+
+
+def test_evaluation_only_scales():
     video = torch.randint(256, (2, 3, 3, 10, 12), dtype=torch.uint8)
-    torch.testing.assert_close(
-        Augmentation((8, 8), 0.5, None)({"video": video})["video"], video[..., 1:9, 2:10] / 255
-    )
+    torch.testing.assert_close(Augmentation(0.5, None)({"video": video})["video"], video / 255)
 
 
 @pytest.mark.parametrize(

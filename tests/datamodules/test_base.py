@@ -18,7 +18,7 @@ def joined(loader):
 
 @pytest.mark.parametrize("cache", ["jpeg", "raw", "none"])
 def test_training_clips_hold_the_frames_and_labels_that_they_claim(drives, cache):
-    data = small_data(drives, cache=cache, fps=5, horizon=2, context=3, batch_size=5)
+    data = small_data(drives, cache=cache, crop=36, fps=5, horizon=2, context=3, batch_size=5)
     clips = joined(data.train_dataloader())
     assert clips["video"].dtype == torch.uint8
     assert clips["video"].shape == (10, 7, 3, 36, 36)
@@ -40,7 +40,7 @@ def test_evaluation_labels_each_frame_once_and_padding_never(drives, clip_length
 
 
 def test_pretraining_clips_end_in_real_future_frames(drives):
-    clips = joined(small_data(drives, labels=None, horizon=3).train_dataloader())
+    clips = joined(small_data(drives, labels=None, crop=36, horizon=3).train_dataloader())
     assert clips["video"].shape[1] == 7
     assert (painted_numbers(clips["video"]).diff() == 1).all()
 
@@ -50,6 +50,22 @@ def test_the_device_gets_cropped_floats(drives):
     video = data.on_after_batch_transfer(next(iter(data.train_dataloader())), 0)["video"]
     assert video.shape == (4, 4, 3, 32, 32)
     assert 0 <= video.min() < 0.3 < 0.6 < video.max() <= 1
+
+
+def test_a_clip_has_one_crop_which_is_anywhere_in_training_and_central_otherwise(drives):
+    def corners(loader):
+        whole, cropped = (
+            joined(loader(small_data(drives, crop=crop, clip_stride=1)))["video"] for crop in (36, 34)
+        )
+        return [
+            {(y, x) for y in range(3) for x in range(3) if clip[..., y : y + 34, x : x + 34].equal(part)}
+            for clip, part in zip(whole, cropped, strict=True)
+        ]
+
+    in_training = corners(lambda data: data.train_dataloader())
+    assert all(in_training)
+    assert len({next(iter(found)) for found in in_training if len(found) == 1}) == 9
+    assert all((1, 1) in found for found in corners(lambda data: data.val_dataloader()))
 
 
 def test_draws_follow_the_seed_and_epoch_but_not_the_workers(drives):
@@ -74,7 +90,7 @@ def test_videos_of_different_shapes_rates_and_lengths_share_a_batch(tmp_path):
         + [(name, 0, 0.1, "go", "test") for name in ("wide", "tall")],
     )
     clips = joined(small_data(tmp_path, fps=10, keep_aspect=True).test_dataloader())
-    assert clips["video"].shape == (4, 4, 3, 36, 36)
+    assert clips["video"].shape == (4, 4, 3, 32, 32)
     assert clips["frames"][clips["labels"] != -100].tolist() == [0, 1, *range(0, 30, 3)]
 
 

@@ -1,0 +1,16 @@
+"""Keeps host memory fast to get."""
+
+import ctypes
+import platform
+from functools import cache
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+GIGABYTE = 1 << 30
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, so each step faults on every page that it touches."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, GIGABYTE)
