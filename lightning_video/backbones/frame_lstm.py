@@ -1,10 +1,13 @@
 """An image model on each frame, then an LSTM over time."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_video.backbones.base import CausalBackbone, State
+from lightning_video.backbones.class_token import ClassTokenBlock, reads_only_class_token
 from lightning_video.backbones.image_models import create_image_model
 from lightning_video.backbones.normalize import Normalize
 
@@ -34,7 +37,7 @@ class FrameLSTM(CausalBackbone):
         # Faster convolutions, but a stranger's module may need contiguous tensors.
         self.layout = torch.channels_last if isinstance(encoder, str) else torch.contiguous_format
         if isinstance(encoder, str):
-            encoder = create_image_model(encoder, pretrained).to(memory_format=self.layout)
+            encoder = _create_encoder(encoder, pretrained).to(memory_format=self.layout)
         elif pretrained:
             raise ValueError(f"pretrained=True needs a timm model's name, got a {type(encoder).__name__}")
         self.num_features = hidden_size
@@ -76,6 +79,13 @@ class FrameLSTM(CausalBackbone):
         with torch.autocast(encoded.device.type, enabled=False):
             features, (hidden, cell) = self.lstm(encoded.to(hidden.dtype), (hidden, cell))
         return features, (hidden.transpose(0, 1), cell.transpose(0, 1))
+
+
+def _create_encoder(name: str, pretrained: bool) -> Any:
+    encoder = create_image_model(name, pretrained)
+    if reads_only_class_token(encoder):
+        encoder.blocks[-1] = ClassTokenBlock(encoder.blocks[-1])
+    return encoder
 
 
 def _required_frame_size(encoder: nn.Module) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from lightning_video.backbones.attention import attend
+from lightning_video.backbones.class_token import reads_only_class_token
 from lightning_video.backbones.image_models import create_image_model
 from lightning_video.backbones.normalize import Normalize
 from lightning_video.backbones.windowed import Past, WindowedBackbone, band, join
@@ -96,7 +97,7 @@ class SpatioTemporalTransformer(WindowedBackbone):
         self.num_features = spatial.num_features
         self.normalize = Normalize.for_image_model(spatial)
         _extend_to_tubelets(spatial.patch_embed.proj, tubelet)
-        self.spatial = spatial
+        self.spatial, self.ends_on_class_token = spatial, reads_only_class_token(spatial)
         self.temporal = nn.ModuleList(
             TemporalAttention(self.num_features, block.attn.num_heads, window) for block in spatial.blocks
         )
@@ -104,10 +105,12 @@ class SpatioTemporalTransformer(WindowedBackbone):
     def _no_past(self, video: Tensor) -> Past:
         batch, _, _, height, width = video.shape
         rows, columns = self.spatial.patch_embed.dynamic_feat_size((height, width))
-        places = self.spatial.num_prefix_tokens + rows * columns
+        places = [self.spatial.num_prefix_tokens + rows * columns] * len(self.temporal)
+        if self.ends_on_class_token:
+            places[-1] = 1
         return Past(
             position=self._zeros().long(),
-            caches=tuple(self._zeros(batch, 0, 2, places, self.num_features) for _ in self.temporal),
+            caches=tuple(self._zeros(batch, 0, 2, count, self.num_features) for count in places),
             extras=(self._zeros(batch, self.tubelet - 1, 3, height, width),) if self.tubelet > 1 else (),
         )
 
@@ -121,6 +124,8 @@ class SpatioTemporalTransformer(WindowedBackbone):
         caches = []
         for block, temporal, cache in zip(vit.blocks, self.temporal, past.caches, strict=True):
             tokens = tokens + block.drop_path1(block.ls1(block.attn(block.norm1(tokens))))
+            if self.ends_on_class_token and block is vit.blocks[-1]:
+                tokens = tokens[:, :1]
             update, cache = temporal(tokens.unflatten(0, (batch, length)), cache, past.position)
             tokens = tokens + update.flatten(0, 1)
             tokens = tokens + block.drop_path2(block.ls2(block.mlp(block.norm2(tokens))))

@@ -2,9 +2,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from timm import create_model
 
 from lightning_video.backbones import FrameLSTM, SmallCNN
-from tests.lightning_video.backbones.subjects import assert_same, clip, tiny
+from tests.lightning_video.backbones.subjects import assert_same, clip, scrambled, tiny
 
 
 def test_follows_the_lstm_equations():
@@ -38,9 +39,21 @@ def test_takes_timm_models_with_their_own_statistics(encoder):
     assert model.normalize.std.flatten().tolist() == pytest.approx(model.encoder.pretrained_cfg["std"])
 
 
-def test_resizes_frames_for_a_model_that_takes_one_size():
-    from timm import create_model
+@pytest.mark.parametrize("name", ["test_vit", "test_vit2", "test_vit3", "deit_tiny_distilled_patch16_224"])
+def test_a_vit_has_the_weights_features_and_gradients_of_timms(name):
+    ours, timms = FrameLSTM(name, hidden_size=8).encoder, scrambled(create_model(name, num_classes=0))
+    ours.load_state_dict(timms.state_dict())
+    frames = clip(2, *timms.pretrained_cfg["input_size"][1:], batch=1)[0].double()
 
+    def features_and_gradients(model):
+        features = model.double().eval()(frames)
+        features.sin().sum().backward()
+        return features, [parameter.grad for parameter in model.parameters()]
+
+    torch.testing.assert_close(features_and_gradients(ours), features_and_gradients(timms))
+
+
+def test_resizes_frames_for_a_model_that_takes_one_size():
     encoder = create_model(
         "swin_tiny_patch4_window7_224", embed_dim=6, depths=(1,), num_heads=(1,), num_classes=0
     )
