@@ -21,8 +21,8 @@ BENCHMARKS = {
     for benchmark in (
         *(loading.clips, loading.clips_from_a_worker, loading.clips_at_3_fps, loading.uncached_clips),
         *(loading.filling, loading.disk),
-        *(training.epochs, training.sdl_step, training.sample_discovery, training.tdino_step),
-        *(training.tdino_windows, training.feeding_a_gpu),
+        *(training.epochs, training.epochs_at_224, training.sdl_step, training.sample_discovery),
+        *(training.tdino_step, training.tdino_windows, training.feeding_a_gpu),
         *(inference.streaming_step, inference.scoring, inference.start_up),
         *(scaling.cli_growth, scaling.python_growth),
     )

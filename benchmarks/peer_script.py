@@ -9,6 +9,7 @@ from lightly.loss import NegativeCosineSimilarity
 from lightly.models.modules import BYOLPredictionHead
 from lightly.models.utils import deactivate_requires_grad, update_momentum
 from lightning.pytorch import LightningModule
+from lightning.pytorch.cli import OptimizerCallable
 from torch import Tensor, nn
 from torchvision.models.video import r3d_18, swin3d_t
 from torchvision.transforms import v2
@@ -53,9 +54,9 @@ class Encoder(nn.Module):
 
 
 class PeerModule(LightningModule):
-    def __init__(self, name: str, past: int, tuned: bool) -> None:
+    def __init__(self, name: str, past: int, optimizer: OptimizerCallable, tuned: bool) -> None:
         super().__init__()
-        self.past, self.tuned = past, tuned
+        self.past, self.make_optimizer = past, optimizer
         self.student = ONLY_OURS[name]() if name in ONLY_OURS else Encoder(name, tuned)
         self.teacher = deepcopy(self.student).eval()
         deactivate_requires_grad(self.teacher)
@@ -70,5 +71,4 @@ class PeerModule(LightningModule):
         return self.criterion(self.predictor(last_step(self.student(video[:, : self.past]))), target)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return torch.optim.SGD(trained, 0.001, momentum=0.9, fused=self.tuned)
+        return self.make_optimizer([parameter for parameter in self.parameters() if parameter.requires_grad])

@@ -32,7 +32,7 @@ PAPER_BACKBONES: dict[str, Callable[[], nn.Module]] = {
     "transformer": SpatioTemporalTransformer,
     "e2e_load": E2ELoad,
 }
-SGD = partial(torch.optim.SGD, lr=0.001, momentum=0.9, fused=True)
+SGD = partial(torch.optim.SGD, lr=0.001, momentum=0.9)
 
 
 def quiet_trainer(**settings: Any) -> Trainer:
@@ -59,31 +59,35 @@ def our_data(footage: Footage, **settings: Any) -> Any:
 
 
 def epochs(footage: Footage) -> Iterator[Result]:
+    for name in PAPER_BACKBONES:
+        yield from _epochs(footage, name, RESIZE, CROP, STEPS, rounds=5)
+
+
+def epochs_at_224(footage: Footage) -> Iterator[Result]:
+    """The default size, which on a GPU is that of ``epochs`` too."""
+    for name in [] if GPU else PAPER_BACKBONES:
+        yield from _epochs(footage, name, 256, 224, steps=2, rounds=3)
+
+
+def _epochs(footage: Footage, name: str, resize: int, crop: int, steps: int, rounds: int) -> Iterator[Result]:
     from benchmarks.peer_script import PeerModule, jpeg_clips
 
-    clips = jpeg_clips(footage.jpeg_folder(RESIZE), STEPS * BATCH, 2 * PAST, CROP)
-    for name, backbone in PAPER_BACKBONES.items():
-        tuned_loader = DataLoader(clips, BATCH, num_workers=WORKERS, pin_memory=GPU, persistent_workers=GPU)
-        seconds = race(
-            {
-                "ours": next_epoch(TemporalDINOModule(backbone(), PAST, optimizer=SGD), our_data(footage)),
-                "at its defaults": next_epoch(
-                    PeerModule(name, PAST, tuned=False),
-                    DataLoader(clips, BATCH, num_workers=WORKERS),
-                    precision="32-true",
-                ),
-                "tuned": next_epoch(PeerModule(name, PAST, tuned=True), tuned_loader),
-            },
-            rounds=5,
-        )
-        for peer, target in (("at its defaults", 2), ("tuned", 1)):
-            detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"
-            yield Result(
-                f"Epoch with {name}, against the script {peer}",
-                seconds[peer] / seconds["ours"],
-                target,
-                detail,
-            )
+    # On a CPU, fused SGD copies channels-last filters there and back, which costs more than it saves.
+    sgd = partial(SGD, fused=GPU or name not in ("r3d", "resnet50"))
+    clips = jpeg_clips(footage.jpeg_folder(resize), steps * BATCH, 2 * PAST, crop)
+    loader = partial(DataLoader, clips, BATCH, num_workers=WORKERS)
+    ours = TemporalDINOModule(PAPER_BACKBONES[name](), PAST, optimizer=sgd)
+    plain, tuned = PeerModule(name, PAST, SGD, tuned=False), PeerModule(name, PAST, sgd, tuned=True)
+    rivals = {
+        "ours": next_epoch(ours, our_data(footage, resize=resize, crop=crop), steps),
+        "at its defaults": next_epoch(plain, loader(), steps, precision="32-true"),
+        "tuned": next_epoch(tuned, loader(pin_memory=GPU, persistent_workers=GPU), steps),
+    }
+    seconds = race(rivals, rounds)
+    for peer, target in (("at its defaults", 2), ("tuned", 1)):
+        what = f"Epoch with {name} at {crop} px, against the script {peer}"
+        detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"
+        yield Result(what, seconds[peer] / seconds["ours"], target, detail)
 
 
 def added_cost(
