@@ -8,6 +8,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+QUERIES_AT_ONCE = 1024
 
 
 def in_cpu_autocast(tokens: Tensor) -> bool:
@@ -20,6 +23,21 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tenso
     if not in_cpu_autocast(queries):
         return F.scaled_dot_product_attention(queries, keys, values, bias)
     return (queries * queries.shape[-1] ** -0.5 @ keys.mT).add_(bias).softmax(-1) @ values
+
+
+def attend_in_linear_memory(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """For long sequences (B, heads, N, d). The queries are already scaled, and the values may be narrower."""
+    if in_cpu_autocast(queries):
+        pieces = queries.split(QUERIES_AT_ONCE, dim=2)
+        return torch.cat([checkpoint(_mix, piece, keys, values, use_reentrant=False) for piece in pieces], 2)
+    # The fastest kernels want one width for all three, and a multiple of 8.
+    width = -(-keys.shape[-1] // 8) * 8
+    q, k, v = (F.pad(part, (0, width - part.shape[-1])) for part in (queries, keys, values))
+    return F.scaled_dot_product_attention(q, k, v, scale=1.0)[..., : values.shape[-1]]
+
+
+def _mix(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    return (queries @ keys.mT).softmax(-1) @ values
 
 
 def choose_kernels_at_run_time(timm_model: nn.Module) -> None:

@@ -52,6 +52,15 @@ def test_the_device_gets_cropped_floats(drives):
     assert 0 <= video.min() < 0.3 < 0.6 < video.max() <= 1
 
 
+def test_augmenting_reads_nothing_back_from_the_device(trimmed_clips, drives):
+    """The meta device holds no values, so whatever would wait for a GPU fails on it."""
+    for data in (small_data(trimmed_clips), small_data(drives, mirror=True, horizon=2)):
+        batch = data.transfer_batch_to_device(next(iter(data.train_dataloader())), torch.device("meta"), 0)
+        augmented = data.on_after_batch_transfer(batch)
+        assert augmented["video"].dtype == torch.float32
+        assert all(tensor.is_meta for tensor in augmented.values())
+
+
 def test_a_clip_has_one_crop_which_is_anywhere_in_training_and_central_otherwise(drives):
     def corners(loader):
         whole, cropped = (

@@ -1,8 +1,10 @@
-"""Attention with MViTv2's relative positions, on the fused kernels."""
+"""Attention with MViTv2's relative positions."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from lightning_video.backbones.attention import attend_in_linear_memory
 
 Grid = tuple[int, int]
 
@@ -72,14 +74,8 @@ class RelativeAttention(nn.Module):
         wide_queries = torch.cat([queries * head_width**-0.5, *terms], dim=-1)
         wide_keys = torch.cat([keys, coordinates], dim=-1)
 
-        # The fastest kernels want one width for all three, and a multiple of 8.
-        width = -(-wide_keys.shape[-1] // 8) * 8
-        q, k, v = (
-            F.pad(part, (0, width - part.shape[-1])).flatten(1, 2).transpose(1, 2)
-            for part in (wide_queries, wide_keys, values)
-        )
-        attended = F.scaled_dot_product_attention(q, k, v, scale=1.0)[..., :head_width]
-        attended = attended.transpose(1, 2).unflatten(1, (frames, places))
+        q, k, v = (part.flatten(1, 2).transpose(1, 2) for part in (wide_queries, wide_keys, values))
+        attended = attend_in_linear_memory(q, k, v).transpose(1, 2).unflatten(1, (frames, places))
         return (attended + skip_class_token(patches)).flatten(-2)  # MViTv2's residual pooling
 
     def _space_terms(self, patches: Tensor, grid: Grid, key_grid: Grid) -> Tensor:

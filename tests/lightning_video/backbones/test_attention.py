@@ -4,10 +4,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd.graph import saved_tensors_hooks
 from torch.nn.functional import scaled_dot_product_attention
 from torchvision.models.video.swin_transformer import ShiftedWindowAttention3d
 
-from lightning_video.backbones.attention import attend
+from lightning_video.backbones.attention import QUERIES_AT_ONCE, attend, attend_in_linear_memory
 from lightning_video.backbones.image_models import create_image_model
 from lightning_video.backbones.swin_attention import WindowAttention
 
@@ -35,6 +36,24 @@ def test_plain_attention_equals_the_fused_kernel():
     with torch.autocast("cpu"):
         plain = attend(*parts, bias)
     torch.testing.assert_close(plain, scaled_dot_product_attention(*parts, bias))
+
+
+@pytest.mark.parametrize("queries", [1, 2 * QUERIES_AT_ONCE + 3])
+@pytest.mark.parametrize("autocast", [False, True])
+def test_long_attention_has_the_plain_gradients_and_saves_no_logits(queries, autocast):
+    torch.manual_seed(0)
+    sizes, saved = ((queries, 5), (40, 5), (40, 3)), []
+    q, k, v = parts = [torch.randn(2, 2, *size, dtype=torch.float64, requires_grad=True) for size in sizes]
+    with (
+        torch.autocast("cpu", enabled=autocast),
+        saved_tensors_hooks(lambda tensor: saved.append(tensor) or tensor, lambda tensor: tensor),
+    ):
+        ours = attend_in_linear_memory(q, k, v)
+    plain = torch.einsum("bhnm,bhmd->bhnd", torch.einsum("bhnd,bhmd->bhnm", q, k).softmax(-1), v)
+    torch.testing.assert_close(
+        *([output, *torch.autograd.grad(output.sin().sum(), parts)] for output in (ours, plain))
+    )
+    assert all(tensor.shape[-1] != 40 for tensor in saved)
 
 
 @pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "test_vit3"])
