@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import inference, loading, scaling, training
+from benchmarks import feeding, inference, loading, scaling, training
 from benchmarks.footage import Footage
 from datamodules.allocator import reuse_freed_memory
 
@@ -22,7 +22,7 @@ BENCHMARKS = {
         *(loading.clips, loading.clips_from_a_worker, loading.clips_at_3_fps, loading.uncached_clips),
         *(loading.filling, loading.disk),
         *(training.epochs, training.epochs_at_224, training.sdl_step, training.sample_discovery),
-        *(training.tdino_step, training.tdino_windows, training.feeding_a_gpu),
+        *(training.tdino_step, training.tdino_windows, feeding.feeding_a_gpu),
         *(inference.streaming_step, inference.scoring, inference.start_up),
         *(scaling.cli_growth, scaling.python_growth),
     )

@@ -146,27 +146,3 @@ def sample_discovery(footage: Footage) -> Iterator[Result]:
     )
     detail = f"{50 * seconds['ours']:.2f} ms against {50 * seconds['loop']:.2f} ms"
     yield Result("Sample discovery on 512 features", seconds["loop"] / seconds["ours"], 20, detail)
-
-
-def feeding_a_gpu(footage: Footage) -> Iterator[Result]:
-    data = our_data(footage)
-    batch = data.on_after_batch_transfer(
-        data.transfer_batch_to_device(next(iter(data.train_dataloader())), DEVICE, 0)
-    )
-    resident = DataLoader([batch] * 3 * STEPS, batch_size=None)
-    seconds = race(
-        {
-            "store": next_epoch(OnlineDetection(R3D(), optimizer=SGD), data, 3 * STEPS),
-            "device": next_epoch(
-                OnlineDetection(R3D(), optimizer=SGD, class_names=data.class_names), resident, 3 * STEPS
-            ),
-        },
-        rounds=3,
-    )
-    detail = f"{seconds['store']:.2f} s against {seconds['device']:.2f} s"
-    yield Result(
-        "Training from the store, against tensors on the GPU",
-        seconds["device"] / seconds["store"],
-        0.9,
-        detail,
-    )
