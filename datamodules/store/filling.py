@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, wait
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,9 @@ from datamodules.store.pack import PackWriter, write_pack
 from datamodules.store.threads import thread_pool
 from datamodules.timeline import Indices, step_frames
 
-_STRETCH_FRAMES = 256  # at least; enough that opening and seeking cost little
+# A stretch has at least this many frames or pixels, so that opening and seeking cost little. Longer ones
+# would leave cores idle at the end.
+_STRETCH_FRAMES, _STRETCH_PIXELS = 256, 50_000_000
 _MAX_STRETCHES = 64  # of a video; each reads its header, which grows with the video's length
 _FRAMES_A_WRITE = 32  # neighbours in time stay neighbours on the disk
 _VIDEOS_SAMPLED = 8  # to estimate the size of a JPEG
@@ -105,7 +108,7 @@ class Filler:
             with write_pack(job.path, job.fingerprint, size, frame_of_step) as pack:
                 stretches = [
                     decoders.submit(self._store_stretch, reader, indices[start:stop], start, pack, progress)
-                    for start, stop in itertools.pairwise(_stretch_bounds(indices, reader.keyframes))
+                    for start, stop in itertools.pairwise(_stretch_bounds(indices, reader))
                 ]
                 try:
                     for stretch in stretches:
@@ -135,9 +138,10 @@ class Filler:
         return encode_jpeg(frame, self._preprocessing.jpeg_quality)
 
 
-def _stretch_bounds(indices: Indices, keyframes: Indices) -> list[int]:
+def _stretch_bounds(indices: Indices, reader: VideoReader) -> list[int]:
     """Where to cut ``indices`` so that no two stretches decode the same frames."""
-    length = max(_STRETCH_FRAMES, indices[-1] // _MAX_STRETCHES + 1)
+    keyframes, shortest = reader.keyframes, min(_STRETCH_FRAMES, _STRETCH_PIXELS // prod(reader.size))
+    length = max(shortest, indices[-1] // _MAX_STRETCHES + 1)
     _, spaced = np.unique(keyframes // length, return_index=True)
     return np.union1d(np.searchsorted(indices, keyframes[spaced]), [len(indices)]).tolist()
 
