@@ -47,7 +47,7 @@ def main() -> None:
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {card}")
     with TemporaryDirectory() as scratch, (Path(scratch) / "output").open("w") as hidden:
         footage = Footage(Path(given.data), Path(scratch))
-        for name in given.names or BENCHMARKS:
+        for name in dict.fromkeys(given.names or BENCHMARKS):  # a second run would find its files made
             if name == "feeding_a_gpu" and not training.GPU:
                 print(f"{name} is not measured, for want of a GPU")
                 continue
