@@ -48,9 +48,9 @@ def encode(
     rate = Fraction(fps).limit_denominator(1001)
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate, options={"g": "12", **(options or {})})
-        stream.height, stream.width = size
-        stream.pix_fmt = pix_fmt
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.height, encoder.width = size
+        encoder.pix_fmt, encoder.thread_count = pix_fmt, 1
         if prepare:
             prepare(stream)
         for index, picture in enumerate(pictures):

@@ -30,7 +30,7 @@ _SILENT_DECODERS = ("hevc", "mjpeg")
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The file and its first video stream. Errors from FFmpeg inside the block name the file too."""
     try:
-        with av.open(f"file:{path}", options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", options=_OPTIONS) as container:
             yield container, _video_stream(path, container)
     except av.FFmpegError as error:
         raise VideoError(f"{path}: damaged, or not a video ({error.strerror}).") from error

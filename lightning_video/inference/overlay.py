@@ -25,8 +25,9 @@ def write_overlay(
     with atomic_path(path) as temporary, av.open(str(temporary), "w", format="mp4") as container:
         rate = Fraction(reader.fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate=rate, options={"preset": "veryfast"})
-        stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
-        stream.time_base = stream.codec_context.time_base = TIME_BASE
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = height, width, "yuv420p"
+        stream.time_base = encoder.time_base = TIME_BASE
         frames = tqdm(reader.frames(), desc=path.name, total=len(reader), unit="frame")
         for pixels, time, step in zip(frames, reader.times, latest_steps, strict=True):
             image = Image.fromarray(pixels.permute(1, 2, 0).numpy()).crop((0, 0, width, height))

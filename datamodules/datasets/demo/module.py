@@ -79,9 +79,9 @@ def _write_video(path: Path, frames: Iterable[NDArray[np.uint8]]) -> None:
     with atomic_path(path) as partial, av.open(str(partial), "w", format="mp4") as container:
         # A fixed quantiser, because x264's rate control differs from run to run on frames this small.
         stream = container.add_stream("libx264", rate=FPS, options={"qp": "20", "preset": "veryfast"})
-        stream.width = stream.height = SIZE
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.thread_count = 1  # or the pixels would depend on the number of cores
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = SIZE, SIZE, "yuv420p"
+        encoder.thread_count = 1  # or the pixels would depend on the number of cores
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

@@ -8,7 +8,7 @@ import torch
 def shown_frames(path):
     """uint8 (N, 3, H, W)."""
     pictures = []
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with av.open(str(path)) as container:
         stream = container.streams.video[0]
         graph = av.filter.Graph()
         graph.threads = stream.codec_context.thread_count = 1

@@ -180,6 +180,15 @@ def test_colours_follow_the_stated_matrix_and_range(tmp_path, matrix, red, blue,
         assert frame[:, 16, 16].tolist() == pytest.approx(colour, abs=3)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf_8_do_not_matter(tmp_path, name):
+    path = write_video(tmp_path / name, 5, prepare=lambda stream: stream.metadata.update(title="Strasse"))
+    content = path.read_bytes()
+    assert b"Strasse" in content
+    path.write_bytes(content.replace(b"Strasse", "Straße!".encode("latin-1")))
+    assert painted_numbers(VideoReader(path)[:]).tolist() == list(range(5))
+
+
 @pytest.mark.parametrize("size", [(48, 64), (50, 70), (66, 338)])
 def test_decord_gives_the_pixels_that_pyav_gives(tmp_path, size):
     noise = np.random.default_rng(0).integers(256, size=(20, *size, 3), dtype=np.uint8)
