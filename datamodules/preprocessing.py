@@ -89,7 +89,10 @@ class Preprocessing:
         size = self.scaled_size(*frames.shape[-2:])
         if size == frames.shape[-2:]:
             return frames
-        frames = frames.contiguous(memory_format=torch.channels_last)  # the layout with a vectorised kernel
+        # Channels-last has the fastest kernel. ``contiguous`` would keep a lone frame's batch stride, by
+        # which torch takes it for planar.
+        pixels = frames.permute(0, 2, 3, 1)
+        frames = pixels.flatten().view(pixels.shape).permute(0, 3, 1, 2)
         return interpolate(frames, size, mode="bilinear", antialias=True)
 
     def __call__(self, frames: Tensor) -> Tensor:
