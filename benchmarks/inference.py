@@ -62,7 +62,7 @@ def _scoring(footage: Footage, length: int) -> Iterator[Result]:
             lambda predictor: annotate(predictor, [video], next(outs)), Predictor(path)
         )
     for what, rivals in (("Scoring a split", tests), ("annotate", annotations)):
-        seconds = race(rivals, rounds=1)
+        seconds = race(rivals, rounds=3)
         detail = f"{seconds['stream']:.2f} s against {seconds['windows']:.2f} s"
         what += f", {length} s of 720p, ResNet-18+LSTM, window 16"
         yield Result(what, seconds["windows"] / seconds["stream"], 10, detail)

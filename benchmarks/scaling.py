@@ -27,6 +27,7 @@ from lightning_video.predictions import PredictionWriter
 CONFIGS = Path(__file__).parents[1] / "examples/configs"
 SPLITS = ("train", "val", "train", "test", "train")
 LINEAR = 12  # ten times the time, and a fifth for the noise in single runs
+FRESH_START = "gc.collect(); gc.enable()"  # or one feature pays for collecting the garbage of all the others
 Features = dict[str, Callable[[], Any]]
 
 
@@ -120,7 +121,7 @@ def _growth(footage: Footage, interface: Callable[[Path, Path], Features]) -> It
         folder = footage.scratch / interface.__name__ / name
         write_dataset(footage, folder / "data", amount)
         features = interface(folder / "data", folder / "out")
-        seconds[name] = {feature: timeit(run, "gc.enable()", number=1) for feature, run in features.items()}
+        seconds[name] = {feature: timeit(run, FRESH_START, number=1) for feature, run in features.items()}
     for feature, usual in seconds["usual"].items():
         tenfold = {name: seconds[name][feature] for name in TENFOLD}
         times = ", ".join(f"{taken:.2f} s for the {name}" for name, taken in tenfold.items())
