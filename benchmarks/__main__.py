@@ -1,10 +1,8 @@
 """Times lightning-video beside its peers, and prints each ratio with its target."""
 
-import logging
 import os
 import random
 import sys
-import warnings
 from argparse import ArgumentParser
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -12,8 +10,9 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import feeding, inference, loading, scaling, training
+from benchmarks import epochs, feeding, inference, loading, scaling, training
 from benchmarks.footage import Footage
+from benchmarks.isolation import silence
 from datamodules.allocator import reuse_freed_memory
 
 BENCHMARKS = {
@@ -21,7 +20,7 @@ BENCHMARKS = {
     for benchmark in (
         *(loading.clips, loading.clips_from_a_worker, loading.clips_at_3_fps, loading.uncached_clips),
         *(loading.filling, loading.disk),
-        *(training.epochs, training.epochs_at_224, training.sdl_step, training.sample_discovery),
+        *(epochs.epochs, epochs.epochs_at_224, training.sdl_step, training.sample_discovery),
         *(training.tdino_step, training.tdino_windows, feeding.feeding_a_gpu),
         *(inference.streaming_step, inference.scoring, inference.start_up),
         *(scaling.cli_growth, scaling.python_growth),
@@ -40,9 +39,8 @@ def main() -> None:
         parser.error(f"set LIGHTNING_VIDEO_DATA or --data, and choose among {', '.join(BENCHMARKS)}")
 
     random.seed(0)
-    reuse_freed_memory()  # our modules turn it on for the whole process, so the peers get it from the start
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
+    reuse_freed_memory()  # our modules turn it on for the whole process, so peers in it get it from the start
+    silence()
     card = torch.cuda.get_device_name() if training.GPU else "no GPU"
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {card}")
     with TemporaryDirectory() as scratch, (Path(scratch) / "output").open("w") as hidden:

@@ -1,4 +1,4 @@
-"""Whole epochs, and what each method adds to a step."""
+"""What each method adds to a training step."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,16 +7,15 @@ from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cosine_similarity
-from torch.utils.data import DataLoader
 
 from benchmarks.footage import Footage
 from benchmarks.timing import Result, race
 from lightning_sdl import FeatureUpdateScheduler, SDLModule
 from lightning_sdl.dictionary import ClassDictionary
 from lightning_tdino import TemporalDINOModule
-from lightning_video.backbones import R3D, E2ELoad, FrameLSTM, SpatioTemporalTransformer, VideoSwin
+from lightning_video.backbones import R3D, E2ELoad, FrameLSTM
 from lightning_video.tasks import OnlineDetection
 
 GPU = torch.cuda.is_available()
@@ -24,14 +23,6 @@ DEVICE = "cuda" if GPU else "cpu"
 # A CPU would take minutes over each step at the papers' sizes.
 RESIZE, CROP, BATCH, STEPS, WORKERS = (256, 224, 16, 20, 8) if GPU else (128, 112, 2, 3, 0)
 PAST = 12
-PAPER_BACKBONES: dict[str, Callable[[], nn.Module]] = {
-    "r3d": R3D,
-    "swin": VideoSwin,
-    "resnet50": partial(FrameLSTM, "resnet50"),
-    "vit_small_patch16_224": partial(FrameLSTM, "vit_small_patch16_224"),
-    "transformer": SpatioTemporalTransformer,
-    "e2e_load": E2ELoad,
-}
 SGD = partial(torch.optim.SGD, lr=0.001, momentum=0.9)
 
 
@@ -56,38 +47,6 @@ def next_epoch(model: LightningModule, data: Any, steps: int = STEPS, **settings
 def our_data(footage: Footage, **settings: Any) -> Any:
     sizes = {"resize": RESIZE, "crop": CROP, "batch_size": BATCH, "clip_length": PAST}
     return footage.module(**sizes | {"num_workers": WORKERS, "clip_stride": 1} | settings)
-
-
-def epochs(footage: Footage) -> Iterator[Result]:
-    for name in PAPER_BACKBONES:
-        yield from _epochs(footage, name, RESIZE, CROP, STEPS, rounds=5)
-
-
-def epochs_at_224(footage: Footage) -> Iterator[Result]:
-    """The default size, which on a GPU is that of ``epochs`` too."""
-    for name in [] if GPU else PAPER_BACKBONES:
-        yield from _epochs(footage, name, 256, 224, steps=2, rounds=3)
-
-
-def _epochs(footage: Footage, name: str, resize: int, crop: int, steps: int, rounds: int) -> Iterator[Result]:
-    from benchmarks.peer_script import PeerModule, jpeg_clips
-
-    # On a CPU, fused SGD copies channels-last filters there and back, which costs more than it saves.
-    sgd = partial(SGD, fused=GPU or name not in ("r3d", "resnet50"))
-    clips = jpeg_clips(footage.jpeg_folder(resize), steps * BATCH, 2 * PAST, crop)
-    loader = partial(DataLoader, clips, BATCH, num_workers=WORKERS)
-    ours = TemporalDINOModule(PAPER_BACKBONES[name](), PAST, optimizer=sgd)
-    plain, tuned = PeerModule(name, PAST, SGD, tuned=False), PeerModule(name, PAST, sgd, tuned=True)
-    rivals = {
-        "ours": next_epoch(ours, our_data(footage, resize=resize, crop=crop), steps),
-        "at its defaults": next_epoch(plain, loader(), steps, precision="32-true"),
-        "tuned": next_epoch(tuned, loader(pin_memory=GPU, persistent_workers=GPU), steps),
-    }
-    seconds = race(rivals, rounds)
-    for peer, target in (("at its defaults", 2), ("tuned", 1)):
-        what = f"Epoch with {name} at {crop} px, against the script {peer}"
-        detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"
-        yield Result(what, seconds[peer] / seconds["ours"], target, detail)
 
 
 def added_cost(
