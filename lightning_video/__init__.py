@@ -1,11 +1,15 @@
 """What both methods stand on: backbones, tasks, metrics, inference and the command line."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lightning_video.inference import Predictor
 
 __all__ = ["Predictor"]
+
+# ONNX Runtime reports to Microsoft from the moment that it is imported, and only this stops all of it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ settings.load_profile("quick")
 os.environ.update(
     WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
 )
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before they import us
 torch.set_num_threads(1)
 
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import onnxruntime
@@ -51,3 +53,10 @@ def test_the_export_has_exactly_the_baselines_parameters(train, drives, tmp_path
     )
     with pytest.raises(SystemExit, match=r"model\.onnx exists"):
         cli("export", checkpoint, "--out", tmp_path / "out")
+
+
+def test_onnx_runtime_starts_no_telemetry(tmp_path):
+    """If it did, it would first store a device ID and a queue of events under the home folder."""
+    command = [sys.executable, "-c", "import lightning_video.inference.export"]
+    subprocess.run(command, env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
