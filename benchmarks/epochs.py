@@ -1,7 +1,6 @@
 """Whole epochs, from files to optimizer step, against the script that a user would write."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -71,13 +70,12 @@ def epochs_at_224(footage: Footage) -> Iterator[Result]:
 
 def _compare(epoch: Epoch, rounds: int) -> Iterator[Result]:
     epoch.footage.jpeg_folder(epoch.resize)  # here, or each process would make the footage again
-    with ExitStack() as stack:
-        rivals = {
-            "ours": stack.enter_context(in_own_process(epoch.ours)),
-            "at its defaults": stack.enter_context(in_own_process(epoch.script, False)),
-            "tuned": stack.enter_context(in_own_process(epoch.script, True)),
-        }
-        seconds = race(rivals, rounds)
+    with (
+        in_own_process(epoch.ours) as ours,
+        in_own_process(epoch.script, False) as plain,
+        in_own_process(epoch.script, True) as tuned,
+    ):
+        seconds = race({"ours": ours, "at its defaults": plain, "tuned": tuned}, rounds)
     for peer, target in (("at its defaults", 2), ("tuned", 1)):
         what = f"Epoch with {epoch.backbone} at {epoch.crop} px, against the script {peer}"
         detail = f"{seconds['ours']:.2f} s against {seconds[peer]:.2f} s"
